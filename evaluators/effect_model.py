@@ -22,13 +22,12 @@ from evolve.evaluators.warp import BENDS, Floats, Warp
 _FREQUENCIES = np.array([0.35, 0.9, 1.7, 3.1])  # of the waves that make up a knob's curve, for each step of the knob
 _AMPLITUDES = np.array([0.6, 0.3, 0.14, 0.04])
 _WAVES = 2 * len(_FREQUENCIES)
-_REACH = 6.0  # candidates that differ in this many typical ideas have little interaction in common
-_EFFECT_TAILS, _NOISE_TAILS = 4.0, 4.0  # degrees of freedom
+_REACH = 3.5  # candidates that differ in this many typical ideas have little interaction in common
+_EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom
 _CONSTANT = 25.0
 _SHARED = 0.1  # the variance of the mean effect of all ideas, against that of one
-_INTERACTION = 0.5  # the prior for its variance, against that of one effect
-_STRAIGHT = 2.0  # by how much log-likelihood a bent warp must beat the straight one
-_COLD_STEPS, _WARM_STEPS = 10, 3
+_STRAIGHT = 1.0  # by how much log-likelihood a bent warp must beat the straight one
+_WARM_STEPS = 3
 
 
 class Inputs(NamedTuple):
@@ -41,6 +40,18 @@ class Variances(NamedTuple):
     effect: float
     interaction: float
     noise: float
+
+
+class Stance(NamedTuple):
+    """What the model expects before it has seen much."""
+
+    interaction: float  # its variance, against that of one effect
+    steps: int  # of a fit from nothing; fewer keep it nearer to that
+
+
+# A search does better when it trusts an effect only near the candidates in which it was seen. For an estimate that
+# would only widen the interval, so there the data have to show the interaction.
+WARY, PLAIN = Stance(3.0, 5), Stance(0.1, 12)
 
 
 @dataclass(frozen=True)
@@ -62,9 +73,10 @@ class EffectModel:
         scores: Sequence[Sequence[float]],
         exact: bool,
         bend: float | None,
-        start: Variances | None,
+        start: Variances | None = None,
+        stance: Stance = PLAIN,
     ) -> None:
-        self._inputs, self._exact = inputs, exact
+        self._inputs, self._exact, self._stance = inputs, exact, stance
         self._outliers = bend is not None  # among rates, the rare outcome is the very thing to explain
         self._tuned = np.flatnonzero(inputs.knobs.any(axis=0))
         self._waves = _waves(inputs.knobs[:, self._tuned])
@@ -73,19 +85,24 @@ class EffectModel:
         self._knob_weights = np.ones(inputs.knobs.shape[1])
         self._row_weights = np.ones(len(scores))
         self.variances = start or Variances(0.1, 0.1, 0.001 if exact else 0.1)
-        for _ in range(_WARM_STEPS if start else _COLD_STEPS):
+        for _ in range(_WARM_STEPS if start else stance.steps):
             self._step(self._solve())
         self._solve()
 
     @classmethod
     def fit(
-        cls, inputs: Inputs, scores: Sequence[Sequence[float]], exact: bool, earlier: "EffectModel | None" = None
+        cls,
+        inputs: Inputs,
+        scores: Sequence[Sequence[float]],
+        exact: bool,
+        earlier: "EffectModel | None" = None,
+        stance: Stance = PLAIN,
     ) -> "EffectModel":
         """Go on from an earlier fit, which is quick, or start afresh and choose the warp too."""
         if earlier and earlier._exact == exact:
-            return cls(inputs, scores, exact, earlier.warp.bend, earlier.variances)
+            return cls(inputs, scores, exact, earlier.warp.bend, earlier.variances, stance)
         bends = BENDS if len(scores) >= 10 else BENDS[:1]
-        return max((cls(inputs, scores, exact, bend, None) for bend in bends), key=cls._likelihood)
+        return max((cls(inputs, scores, exact, bend, None, stance) for bend in bends), key=cls._likelihood)
 
     @classmethod
     def fit_rates(
@@ -123,7 +140,7 @@ class EffectModel:
         """Condition on the data under the present variances. Returns the interaction's part of the covariance."""
         self._idea_variances = self.variances.effect * self._idea_weights
         self._knob_variances = self._idea_variances[self._inputs.owners] * self._knob_weights
-        self._relevance = np.minimum(np.sqrt(self._idea_weights), 4) / _REACH
+        self._relevance = np.minimum(self._idea_weights, 8) / _REACH
         interaction = self._interaction(self._inputs, self._inputs)
         covariance = self._additive(self._inputs, self._inputs, self._tuned) + interaction
         self._noises = self.variances.noise * self._row_weights / self._counts
@@ -148,13 +165,13 @@ class EffectModel:
         )
 
         used, due = self._alpha @ interaction @ self._alpha, np.vdot(inverse, interaction)
-        shared = (shared * used + 0.5 * _INTERACTION * effect) / (due + 0.5)
+        shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
 
         used = self._noises * self._alpha**2 + self._scatter / (noise * self._row_weights)
         due = self._noises * inverse.diagonal() + self._counts - 1
         if self._outliers:
             self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
-        noise = (noise * used.sum() + (0.001 if self._exact else 0.25) * effect) / (due.sum() + 0.5)
+        noise = (noise * used.sum() + (0.001 if self._exact else 0.5) * effect) / (due.sum() + 0.5)
         self.variances = Variances(*(float(np.clip(variance, 1e-10, 1e6)) for variance in (effect, shared, noise)))
 
     def _usage(self, features: Floats) -> Floats:
@@ -184,7 +201,7 @@ class EffectModel:
         return covariance
 
     def _interaction(self, one: Inputs, other: Inputs) -> Floats:
-        scale = np.sqrt(np.concatenate([self._relevance, 0.5 * self._relevance[one.owners]]))
+        scale = np.sqrt(np.concatenate([self._relevance, self._relevance[one.owners]]))
         a, b = (np.hstack([side.loads, side.knobs]) * scale for side in (one, other))
         nearness = 2 * a @ b.T - np.einsum("ij,ij->i", a, a)[:, None] - np.einsum("ij,ij->i", b, b)
         return np.asarray(self.variances.interaction * np.exp(nearness))

@@ -1,6 +1,7 @@
 """Puts scores of any size and skew on a scale where the effects of ideas come closest to adding up."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ Floats = NDArray[np.float64]
 
 BENDS = (0.0, 0.7, 3.0)  # from straight to nearly logarithmic
 _DEEPEST = 1000.0  # in spreads below the top: a score under that has diverged, and its size says nothing more
+_HOPELESS = 3.0  # in spreads below the top: how much worse than that a score is does not matter to the search
 
 
 @dataclass(frozen=True)
@@ -53,3 +55,14 @@ class Warp:
 
     def _depth(self, scores: Floats) -> Floats:
         return np.clip((self.top - scores) / self.spread, -_DEEPEST, _DEEPEST)
+
+
+def floored(scores: Sequence[Sequence[float]]) -> list[list[float]]:
+    """Raise the hopeless scores to one floor, which lies below the baseline's in row 0.
+
+    The size of a disaster would otherwise pass for the size of effects, and make every doubt look large.
+    """
+    means = np.array([sum(row) / len(row) for row in scores])
+    warp = Warp.around(means, 0.0)
+    floor = warp.top - _HOPELESS * max(warp.spread, (warp.top - means[0]) / 2)
+    return [[max(score, floor) for score in row] for row in scores]

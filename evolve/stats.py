@@ -44,11 +44,3 @@ def paired_gain(objective: Objective, scores: Sequence[float], baselines: Sequen
     differences = [0.0 if same(a, b) else objective.sign * (a - b) for a, b in zip(ours, theirs, strict=True)]
     gain, interval = mean_interval(differences)
     return Gain(objective.name, fmean(ours), fmean(theirs), gain, interval, len(differences))
-
-
-def expected_gain(mean: float, spread: float) -> float:
-    """The mean of `max(0, x)` for a normal `x`."""
-    if spread <= 0:
-        return max(0.0, mean)
-    z = mean / spread
-    return mean * 0.5 * math.erfc(-z / math.sqrt(2)) + spread * math.exp(-z * z / 2) / math.sqrt(2 * math.pi)

@@ -19,6 +19,7 @@ Bounds = Mapping[str, tuple[float, float]]
 
 MOST_KNOBS = 6  # of one edit
 _NEVER = re.compile(r"seed|random_state|version", re.IGNORECASE)
+_FRACTION = re.compile(r"momentum|drop|smooth|prob|frac|share|blend", re.IGNORECASE)  # it breaks at 1 or above
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _knob(path: str, new: Literal, old: Literal | None, bounds: tuple[float, flo
     if bounds and whole and bounds[0] % 1 + bounds[1] % 1 and bounds[1] - bounds[0] < 2:
         whole = False
     previous = old.value if old else None
-    knob = Knob(new.name, path, new.start, new.end, new.value, whole, _scale(new.value, previous, bounds))
+    knob = Knob(new.name, path, new.start, new.end, new.value, whole, _scale(new, previous, bounds))
     knob = _bounded(_stepped(knob, previous), previous, bounds)
     if whole:
         common = math.gcd(int(new.value), int(previous or 0))
@@ -152,10 +153,12 @@ def _tunable(new: Literal, old: Literal | None) -> bool:
     return new.bound and abs(new.value) > 2
 
 
-def _scale(value: float, old: float | None, bounds: tuple[float, float] | None) -> Choice["linear", "log", "logit"]:
+def _scale(new: Literal, old: float | None, bounds: tuple[float, float] | None) -> Choice["linear", "log", "logit"]:
+    value = new.value
     if any(other * value <= 0 for other in (old or value, *(bounds or ()))):
         return "linear"
-    return "logit" if value >= 0.9 and max(value, old or 0, *(bounds or ())) < 1 else "log"
+    fraction = value >= 0.9 or (value > 0 and _FRACTION.search(new.name))
+    return "logit" if fraction and max(value, old or 0, *(bounds or ())) < 1 else "log"
 
 
 def _stepped(knob: Knob, old: float | None) -> Knob:

@@ -12,18 +12,28 @@ from scipy.special import ndtr
 
 from evolve.evaluators.effect_model import EffectModel, Inputs
 from evolve.evaluators.warp import Floats
+from evolve.operators.recombine import Mask
 from evolve.search.beliefs import Beliefs
 from evolve.search.genes import Genomes
 
+# The model is surer than it should be that an idea which lost once would lose on today's best candidate too.
+_WIDENING = 3.0
+# In typical effects. Doubt grows with each change, but near a good candidate most changes do harm.
+_COST_OF_A_CHANGE, _COST_OF_A_FAILURE = 0.04, 0.3
+_KNOB_STEP = 1.5  # counts as this many changes
+
 
 class Appraisal(NamedTuple):
-    promise: Floats  # an upper bound on the gain, marked down for hazards
+    promise: Floats  # the expected improvement on the best that is measured, marked down for hazards
     gain: Floats  # the expected one, over the best that is measured or in flight
+    worth: Floats  # by how much one execution is expected to raise the best estimate, beyond a sure gain
     doubt: Floats  # the standard deviation of the gain, once the executions in flight are back
     safety: Floats  # the chance that it runs through and meets the constraints
 
 
 class Appraiser:
+    """`optimism` goes from 0, where only the expected level counts, to 1."""
+
     def __init__(self, beliefs: Beliefs, in_flight: Sequence[str], optimism: float) -> None:
         self._beliefs = beliefs
         self._optimism = optimism
@@ -36,12 +46,17 @@ class Appraiser:
         self._front = beliefs.levels[beliefs.front]
         expected = np.column_stack([forecast.pending.mean for forecast in self._forecasts])
         self._rivals = np.vstack([self._front, expected])
-        self._stake = 2 * beliefs.models[0].variances.effect ** 0.5
+        self._effect = beliefs.models[0].variances.effect ** 0.5
+        self._noise = 0.0 if beliefs.exact[0] else beliefs.models[0].variances.noise
 
     def appraise(self, genomes: Genomes) -> Appraisal:
         inputs = self._beliefs.space.inputs(genomes)
         means, doubts = np.array([forecast.predict(inputs) for forecast in self._forecasts]).transpose(1, 2, 0)
-        promise = self._beyond(means + self._optimism * doubts, self._front)
+        doubt = (doubts * self._units).max(axis=1)
+        resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
+        lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
+        promise = _improvement(lead, _WIDENING * self._optimism * resolved) + 1e-3 * lead
+        promise -= _COST_OF_A_CHANGE * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
         safety = 1 - self._beliefs.failures.risk(inputs)
         rooms = [limit.room(inputs) for limit in self._beliefs.limits]
         if not self._beliefs.feasible:
@@ -50,11 +65,23 @@ class Appraiser:
         else:
             for room, deviation in rooms:
                 safety = safety * ndtr(room / deviation + 0.5)
-        promise = promise - (1 - safety) * (np.maximum(promise, 0) + self._stake)
-        return Appraisal(promise, self._beyond(means, self._rivals), (doubts * self._units).max(axis=1), safety)
+        promise = promise - (1 - safety) * (np.maximum(promise, 0) + _COST_OF_A_FAILURE * self._effect)
+        return Appraisal(promise, gain, _improvement(gain, resolved) - np.maximum(gain, 0), doubt, safety)
 
     def _beyond(self, levels: Floats, front: Floats) -> Floats:
         return np.asarray(((levels[:, None] - front) * self._units).max(axis=2).min(axis=1))
+
+    def _changes(self, masks: Mask, knobs: Floats) -> Floats:
+        """How far each lies from the nearest candidate on the front."""
+        front = zip(*self._beliefs.genomes.take(self._beliefs.front), strict=True)
+        distances = [(masks != mask).sum(axis=1) + _KNOB_STEP * np.abs(knobs - at).sum(axis=1) for mask, at in front]
+        return np.asarray(np.min(distances, axis=0))
+
+
+def _improvement(means: Floats, deviations: Floats) -> Floats:
+    """The mean of `max(0, x)` for each normal `x`."""
+    z = np.clip(means / (deviations + 1e-12), -30, 30)
+    return np.asarray(means * ndtr(z) + deviations * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
 
 class _Forecast:

@@ -5,8 +5,8 @@ from math import sqrt
 
 import numpy as np
 
-from evolve.evaluators.effect_model import EffectModel
-from evolve.evaluators.warp import Floats
+from evolve.evaluators.effect_model import WARY, EffectModel
+from evolve.evaluators.warp import Floats, floored
 from evolve.operators.select import front, survivors
 from evolve.search.evidence import Evidence
 from evolve.search.genes import Genes
@@ -38,8 +38,10 @@ class Beliefs:
         self.genomes = self.space.encode(self.candidates)
         self.inputs = self.space.inputs(self.genomes)
         self.exact = [bool(evidence.repeated) and not varies for varies in evidence.varies]
+        # With several objectives, the worst score in one may belong to the best candidate in another.
+        targets = [self.scores(c) if objectives > 1 else floored(self.scores(c)) for c in range(objectives)]
         self.models: list[EffectModel] = [
-            EffectModel.fit(self.inputs, self.scores(c), self.exact[c], earlier.models[c] if earlier else None)
+            EffectModel.fit(self.inputs, targets[c], self.exact[c], earlier.models[c] if earlier else None, WARY)
             for c in range(objectives)
         ]
         self.limits: list[Limit] = [

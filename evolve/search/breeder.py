@@ -35,6 +35,7 @@ class Child(NamedTuple):
     parents: list[str]
     known: str | None  # the candidate that it is, if it would be a repeat
     gain: float
+    worth: float
     doubt: float
     safety: float
 

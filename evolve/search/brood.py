@@ -59,20 +59,15 @@ class Nursery:
             children += [p._replace(mask=mutate(p.mask, random.uniform(1, flips))) for p in parents[-_MUTATED:]]
         if self._tunes:
             children += [self._tune(parent, wild) for parent in (children[-_TUNED:] if wild else []) + parents[:_TUNED]]
-        return self._brood(children)
+        if wild:
+            return self._brood(children)
+        return Brood.join([self._brood(children), self._neighbours(self._parent(beliefs.contenders[0]))])
 
     def next_generation(self, brood: Brood, row: int) -> Brood:
         """Children that differ in one idea, or in a knob or two, from this one."""
         mask, positions = brood.genomes.masks[row], brood.genomes.positions[row]
-        seed = _Child(mask, np.where(mask[self._space.owners], positions, self._favourites), brood.parents[row])
-        children = []
-        if self._recombines:
-            columns = np.flatnonzero(self._usable).tolist()
-            flipped = np.array(random.sample(columns, min(len(columns), _NEIGHBOURS)), np.intp)
-            children += [seed._replace(mask=row) for row in mask ^ (flipped[:, None] == np.arange(len(mask)))]
-        if self._tunes:
-            children += [self._tune(seed, False) for _ in range(_TUNED // 2)]
-        return self._brood(children, mask)
+        positions = np.where(mask[self._space.owners], positions, self._favourites)
+        return self._neighbours(_Child(mask, positions, brood.parents[row]))
 
     def pooled(self, brood: Brood, start: Genomes, rows: Sequence[int]) -> Brood:
         """Children that make ever more of the changes by which these siblings, best first, differ from `start`."""
@@ -85,6 +80,16 @@ class Nursery:
                 mask, positions = mask ^ flipped, np.where(moved, sibling.positions[0], positions)
                 children.append(_Child(mask, positions, brood.parents[row]))
         return self._brood(children[1:], start.masks[0])
+
+    def _neighbours(self, seed: _Child) -> Brood:
+        mask, children = seed.mask, []
+        if self._recombines:
+            columns = np.flatnonzero(self._usable).tolist()
+            flipped = np.array(random.sample(columns, min(len(columns), _NEIGHBOURS)), np.intp)
+            children += [seed._replace(mask=row) for row in mask ^ (flipped[:, None] == np.arange(len(mask)))]
+        if self._tunes:
+            children += [self._tune(seed, False) for _ in range(_TUNED // 2)]
+        return self._brood(children, mask)
 
     def _parent(self, row: int) -> _Child:
         """An idea that the parent lacks comes in at the best knob values known for it."""

@@ -4,6 +4,7 @@ An idea's effect is the best candidate's score with it, less that without it.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,12 +54,12 @@ class Assessor:
         """
         fitted, scores, exact = beliefs.models[0], beliefs.scores(0), beliefs.exact[0]
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
-        space, sane, straight = beliefs.space, beliefs.genomes.take(rows), fitted
-        if fitted.warp.bend or len(rows) < len(scores):
-            straight = EffectModel(space.inputs(sane), [scores[row] for row in rows], exact, 0.0, None)
+        space, sane = beliefs.space, beliefs.genomes.take(rows)
+        fit = partial(EffectModel, space.inputs(sane), [scores[row] for row in rows], exact)
+        straight = fit(0.0)
         effect, interaction, noise = straight.variances
         adds_up = exact and interaction + noise < _ADDS_UP * effect
-        models = [straight] if adds_up or not fitted.warp.bend else [straight, fitted]
+        models = [straight] if adds_up or not fitted.warp.bend else [straight, fit(fitted.warp.bend)]
         columns = np.flatnonzero(sane.masks.any(axis=0))
         contrasts = np.hstack([_contrasts(model, space, best, columns, exact) for model in models])
         # Undoing a bent warp can blow an interval's end up, far beyond anything that the run has seen.

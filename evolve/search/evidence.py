@@ -122,7 +122,8 @@ class Evidence:
         if execution.purpose == "search":
             self.searches += 1
             self.last_search = self._counted
-            tries = self._ledger.candidates[execution.candidate].operator == TRY
+            first = next(e for e in self._ledger.executions_of(execution.candidate) if e.purpose == "search")
+            tries = first.id == execution.id and self._ledger.candidates[execution.candidate].operator == TRY
             self.since_try = 0 if tries else self.since_try + 1
         elif execution.round:
             self.rounds.setdefault((execution.purpose, execution.round), []).append(execution.id)

@@ -12,11 +12,9 @@ from evolve.search.policies import Moment, RawScores
 from evolve.search.probes import failure_probe, noise_probe
 from evolve.search.trials import Trials
 from evolve.search.window import WINDOW
-from evolve.stats import expected_gain
 
-# Standard deviations added to a child's expected level: with no new idea to come, and with some.
-_BOLD, _CAUTIOUS = 1.0, 0.3
-_PATIENCE = 3.0  # how many new ideas a child must be worth to go before one
+_BOLD, _CAUTIOUS = 1.0, 0.3  # optimism about children: with no new idea to come, and with some
+_PATIENCE = 6.0  # how many new ideas a child must be worth to go before one
 _HARVEST = 0.25  # the weight of a gain that could as well be collected at the end
 _ENDGAME, _LONGEST_ENDGAME = 0.1, 40  # the search's last executions, which go to combining what it has
 _FADING = 8  # the executions, at the end, over which optimism fades
@@ -24,7 +22,7 @@ LAST = 2  # the executions, at the end, that wait for every new idea's result an
 _WAITING_SHARE = 0.4  # of the executions so far, that other work may take while new ideas are being written
 # At most one execution in so many goes to...
 _BREEDING_TURN = 3  # a child, while new ideas are ready
-_RETRY_TURN, _RARE_RETRY_TURN = 8, 64  # an edit that crashed: while no new idea is ready, and while one is
+_RETRY_TURN, _RARE_RETRY_TURN = 16, 64  # an edit that crashed: while no new idea is ready, and while one is
 
 
 class Evolution:
@@ -105,8 +103,10 @@ class Evolution:
 
     def _outweighs(self, moment: Moment, ideas: float) -> bool:
         child = self._favourite(moment)
-        beliefs = moment.beliefs
-        return child is not None and _worth(child, beliefs) > ideas * _worth_of_an_idea(self._ledger, beliefs)
+        if child is None:
+            return False
+        worth = child.safety * (child.worth + _HARVEST * max(0, child.gain))
+        return worth > ideas * _worth_of_an_idea(self._ledger, moment.beliefs)
 
     def _favourite(self, moment: Moment) -> Child | None:
         return self._breeder.favourite(self._occasion(moment))
@@ -134,15 +134,8 @@ class Evolution:
         return [moment.beliefs.candidates[row] for row in moment.beliefs.contenders]
 
 
-def _worth(child: Child, beliefs: Beliefs) -> float:
-    """By how much one execution of the child is expected to raise the best estimate."""
-    noise = 0 if beliefs.exact[0] else beliefs.models[0].variances.noise
-    resolved = child.doubt**2 / (child.doubt**2 + noise + 1e-18) ** 0.5
-    return child.safety * (expected_gain(child.gain, resolved) - (1 - _HARVEST) * max(0, child.gain))
-
-
 def _worth_of_an_idea(ledger: Ledger, beliefs: Beliefs) -> float:
-    """By how much the latest new ideas raised it, with one typical idea counted in."""
+    """By how much the latest new ideas raised the best estimate, with one typical idea counted in."""
     gains = [0.4 * beliefs.models[0].variances.effect ** 0.5]
     tries = (ledger.candidates[name] for name in reversed(beliefs.window) if ledger.candidates[name].operator == TRY)
     for candidate in [candidate for candidate in tries if candidate.parents[0] in beliefs.rows][:30]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from evolve.evaluators.effect_model import EffectModel, Inputs
+from evolve.evaluators.warp import floored
 
 EFFECTS = np.array([3, 2, 1, 0, 0, -1, -2, 0.5])
 
@@ -45,3 +46,10 @@ def test_an_idea_that_never_ran_is_the_most_uncertain():
     projection = model.project(inputs(np.eye(9)))
     assert projection.variance.argmax() == 8
     assert model.covariance(projection, projection).diagonal() == pytest.approx(projection.variance)
+
+
+def test_a_disaster_is_raised_to_a_floor_below_the_baseline_and_other_scores_stay():
+    scores = [[0.0, 0.2], [9.0], [10.0], [9.5], [-1.0], [9.8, -1e30], [-1e30]]
+    *kept, (lucky, one), (other,) = floored(scores)
+    assert (kept, lucky) == (scores[:5], 9.8)
+    assert -100 < one == other < -1

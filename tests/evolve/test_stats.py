@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy import stats
 
-from evolve.stats import expected_gain, paired_gain
+from evolve.stats import paired_gain
 from evolve.task.spec import Objective
 
 
@@ -21,8 +21,3 @@ def test_rounding_error_is_no_gain():
 def test_the_largest_floats_give_a_finite_interval():
     gain = paired_gain(Objective("score", 1), [1.7e308, -1.7e308], [-1.7e308, 1.7e308])
     assert all(map(math.isfinite, gain.interval))
-
-
-def test_expected_gain():
-    assert expected_gain(0.5, 2) == pytest.approx(stats.norm(0.5, 2).expect(lambda x: x, lb=0))
-    assert (expected_gain(-1, 0), expected_gain(1, 0)) == (0, 1)

@@ -27,7 +27,7 @@ def test_the_gain_comes_from_the_confirming_runs_alone():
 
 def test_a_small_gain_gets_more_seeds_than_a_large_one():
     small, large = (Bench.of_switches("abcdefgh", additive, noise=noise).run(80) for noise in (6, 0.1))
-    assert small.gains[0].seeds > large.gains[0].seeds
+    assert small.gains[0].seeds > large.gains[0].seeds >= 4
 
 
 def test_a_pick_that_does_no_better_gives_way_to_the_baseline():

@@ -72,3 +72,23 @@ def test_two_good_ideas_that_do_not_parse_together_do_not_end_the_search():
         bench.add(name, f"{name} = 2.0", f"{name} = 3.0")
     bench.run(40)
     assert (len(bench.ledger.executions), bench.search.stop_reason) == (40, SPENT)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tuning_leaves_room_to_try_again_an_idea_that_lost_on_an_earlier_base(seed):
+    def score(p):
+        return training(p) + (2 if p.width > 16 else -0.5) * p.a - p.b - p.c
+
+    bench = Bench("a = 0\nb = 0\nc = 0\nrate = 0.001\nwidth = 16\n", score, noise=0.05)
+    for name in "abc":
+        bench.add(name, f"{name} = 0", f"{name} = 1")
+    bench.add("faster", "0.001", "0.003")
+    bench.add("wider", "16", "32")
+    assert bench.titles(bench.run(40, seed=seed).candidate) == {"a", "faster", "wider"}
+
+
+def test_a_momentum_is_never_tuned_up_to_one():
+    bench = Bench("momentum = 0\n", lambda p: p.momentum)
+    bench.add("momentum", "0", "0.5")
+    bench.run(30)
+    assert 0.9 < max(bench.program(candidate).momentum for candidate in bench.ledger.candidates) < 1
