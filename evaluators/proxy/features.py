@@ -13,6 +13,7 @@ from evolve.records import Trial
 
 MAX_CHARACTERS = 4000  # of a text or a diff; the rest is not read
 _MAX_WORDS = 120
+_HASHES = 2**16
 _CODE = 0.5
 _STEM = 6  # letters of a word that count, so that "embedding" meets "embeddings"
 
@@ -70,14 +71,21 @@ class _Vocabulary:
 
     def __init__(self, documents: list[frozenset[str]]) -> None:
         from sklearn.feature_extraction import FeatureHasher
-        from sklearn.feature_extraction.text import TfidfTransformer
 
-        self._hasher = FeatureHasher(2**16, input_type="string", alternate_sign=False)
-        self._weights = TfidfTransformer()
-        self._known: Any = self._weights.fit_transform(self._hasher.transform(documents)).T.tocsr()
+        self._hasher = FeatureHasher(_HASHES, input_type="string", alternate_sign=False)
+        counts = self._hasher.transform(documents)
+        self._rarity = 1 + np.log((1 + len(documents)) / (1 + np.bincount(counts.indices, minlength=_HASHES)))
+        self._known = self._weighted(counts).T.tocsr()
 
     def cosines(self, documents: list[frozenset[str]]) -> Array:
-        return np.asarray((self._weights.transform(self._hasher.transform(documents)) @ self._known).toarray())
+        return np.asarray((self._weighted(self._hasher.transform(documents)) @ self._known).toarray())
+
+    def _weighted(self, counts: Any) -> Any:
+        """As `TfidfTransformer` does. Its checks of the input would take most of the time of a prediction."""
+        rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+        counts.data *= self._rarity[counts.indices]
+        counts.data /= np.sqrt(np.bincount(rows, counts.data**2))[rows]
+        return counts
 
 
 def _centred(values: Sequence[float | None], among: Sequence[float]) -> Array:

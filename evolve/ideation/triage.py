@@ -75,7 +75,7 @@ class Triage:
         """A review costs in proportion to the trials and to the queue, so it comes as much more rarely."""
         trials = min(WINDOW, len(self._history) + len(self._experience.results))
         waiting = self._ledger.count("proposed") + self._ledger.count("ready")
-        return self._unlearned >= max(1, trials // 25, waiting // 10)
+        return self._unlearned >= max(1, trials // 25, trials**2 // 3000, waiting // 10)
 
     def _review(self) -> None:
         """Learn from the new outcomes, decide on the say, and assess the whole queue again."""

@@ -51,7 +51,8 @@ class Splicer:
 
     def buried(self, candidate: str) -> list[str]:
         """The candidate's roots that cannot be taken out of it alone."""
-        return [root for root, _ in self._genes.of(candidate) if self.without(candidate, [root]) is None]
+        snapshot, genes = self.program(candidate)
+        return [gene.root for gene in genes if not self._comes_out(gene, snapshot)]
 
     def strands(self, candidate: str, idea: str) -> bool:
         """Whether none of an idea's edits can go onto the candidate, even in the place of a rival."""
@@ -75,6 +76,15 @@ class Splicer:
         if syntax_error(start.snapshot, snapshot):
             return None
         return Program(snapshot, tuple(wanted[root] for root in [*had, *added] if root in wanted))
+
+    def _comes_out(self, gene: Gene, snapshot: Snapshot) -> bool:
+        """As `without` finds, but with no costly search for the cause of a conflict."""
+        before, after = self._genes.snapshots(gene)
+        try:
+            rest = merge.apply(after, before, snapshot)
+        except Conflict:
+            return False
+        return rest != snapshot and not syntax_error(snapshot, rest)
 
     def _take_out(self, program: Program, genes: Sequence[Gene]) -> Snapshot:
         snapshot = program.snapshot

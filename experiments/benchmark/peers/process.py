@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from evolve.errors import RunError
+from evolve.experiments.benchmark.peers import adopt
 
 SAMPLE_SECONDS = 0.5
 
@@ -20,14 +22,15 @@ def run_tool(command: Sequence[str], folder: Path, variables: Mapping[str, str])
     """Output goes to `stdout` and `stderr` in the folder. The tool gets none of the user's keys or settings."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "OPENAI_API_KEY": "none", **threads, **variables}
+    watched = [sys.executable, "-m", adopt.__name__, *command]
     curve = [(time.time(), 0.0)]
     with (
         (folder / "stdout").open("wb") as stdout,
         (folder / "stderr").open("wb") as stderr,
-        subprocess.Popen(command, cwd=folder, env=environment, stdout=stdout, stderr=stderr) as process,
+        subprocess.Popen(watched, cwd=folder, env=environment, stdout=stdout, stderr=stderr) as process,
     ):
         while process.poll() is None:
-            # A process that ends without being waited for takes its time with it, as Ray's do when it shuts down.
+            # A process whose parent ignores its end takes its time with it.
             curve.append((time.time(), max(curve[-1][1], _tree_seconds(process.pid))))
             time.sleep(SAMPLE_SECONDS)
     if process.returncode:
@@ -38,8 +41,9 @@ def run_tool(command: Sequence[str], folder: Path, variables: Mapping[str, str])
 def _tree_seconds(pid: int) -> float:
     """Parents are read first: a child that ends meanwhile is then missed until the next sample, not counted twice."""
     root = psutil.Process(pid)
-    seconds = 0.0
-    for process in [root, *root.children(recursive=True)]:
+    own = root.cpu_times()
+    seconds = own.children_user + own.children_system
+    for process in root.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             times = process.cpu_times()
             seconds += times.user + times.system + times.children_user + times.children_system

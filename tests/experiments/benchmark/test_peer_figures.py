@@ -28,9 +28,11 @@ def test_start_up_counts_in_the_mean_cost_but_not_in_its_growth():
     assert cost == {"executions": 5, "milliseconds": 2200, "growth": 3}
 
 
-def test_the_cpu_of_a_child_that_has_ended_is_counted(tmp_path):
-    spin = "import time\nwhile time.process_time() < 0.3: pass"
-    parent = f"import subprocess, sys, time; subprocess.run([sys.executable, '-c', {spin!r}]); time.sleep(1.5)"
+@pytest.mark.parametrize("detach", ["", "os.fork() and os._exit(0)"])
+def test_the_cpu_of_a_child_that_has_ended_is_counted(tmp_path, detach):
+    spin = f"import os, time\n{detach}\nwhile time.process_time() < 0.3: pass"
+    wait = f"subprocess.run([sys.executable, '-c', {spin!r}], capture_output=True)"
+    parent = f"import subprocess, sys, time; {wait}; time.sleep(1.5)"
     assert run_tool([sys.executable, "-c", parent], tmp_path, {})[-1][1] >= 0.28
 
 
