@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,6 @@ from evolve.records import Trial
 
 MAX_CHARACTERS = 4000  # of a text or a diff; the rest is not read
 _MAX_WORDS = 120
-_HASHES = 2**16
 _CODE = 0.5
 _STEM = 6  # letters of a word that count, so that "embedding" meets "embeddings"
 
@@ -67,25 +68,29 @@ class Features:
 
 
 class _Vocabulary:
-    """TF-IDF over hashed terms, so that a term that no trial has still makes an idea less like all of them."""
+    """TF-IDF in which a term that no trial has still makes an idea less like all of them.
+
+    scikit-learn's would hold the coordinator up for a second on import, and cost more than the rest of a prediction.
+    """
 
     def __init__(self, documents: list[frozenset[str]]) -> None:
-        from sklearn.feature_extraction import FeatureHasher
-
-        self._hasher = FeatureHasher(_HASHES, input_type="string", alternate_sign=False)
-        counts = self._hasher.transform(documents)
-        self._rarity = 1 + np.log((1 + len(documents)) / (1 + np.bincount(counts.indices, minlength=_HASHES)))
-        self._known = self._weighted(counts).T.tocsr()
+        counts = Counter(chain.from_iterable(documents))
+        self._columns = {term: column for column, term in enumerate(sorted(counts))}
+        held = np.array([*map(counts.get, self._columns), 0])  # the last column is for every unknown term
+        self._rarity = 1 + np.log((1 + len(documents)) / (1 + held))
+        self._known = self._weighted(documents).T.tocsr()
 
     def cosines(self, documents: list[frozenset[str]]) -> Array:
-        return np.asarray((self._weighted(self._hasher.transform(documents)) @ self._known).toarray())
+        return np.asarray((self._weighted(documents) @ self._known).toarray())
 
-    def _weighted(self, counts: Any) -> Any:
-        """As `TfidfTransformer` does. Its checks of the input would take most of the time of a prediction."""
-        rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        counts.data *= self._rarity[counts.indices]
-        counts.data /= np.sqrt(np.bincount(rows, counts.data**2))[rows]
-        return counts
+    def _weighted(self, documents: list[frozenset[str]]) -> Any:
+        from scipy.sparse import csr_array
+
+        unknown, sizes = len(self._columns), [len(terms) for terms in documents]
+        columns = np.array([self._columns.get(term, unknown) for terms in documents for term in sorted(terms)], np.intp)
+        rows, weights = np.repeat(np.arange(len(documents)), sizes), self._rarity[columns]
+        weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+        return csr_array((weights, columns, np.cumsum([0, *sizes])), shape=(len(documents), unknown + 1))
 
 
 def _centred(values: Sequence[float | None], among: Sequence[float]) -> Array:

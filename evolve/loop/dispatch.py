@@ -20,6 +20,8 @@ from evolve.workers.pool import Pool, allowed_variables
 ATTEMPTS = 3  # workers that may die under one execution
 LOST_IN_A_ROW = 5
 NODE_PATIENCE_SECONDS = 900  # for an autoscaler to bring a node that fits
+_SLOTS_FOR_ONE_AHEAD = 8
+_SHORT_SECONDS = 20  # of an execution; a longer one gains less by a job that waits than by a later, better choice
 
 
 class Planner(Protocol):
@@ -63,8 +65,8 @@ class Dispatcher:
         return statistics.quantiles(self._durations, n=5, method="inclusive")[-1]
 
     def fill(self, ask: Callable[[], Execution | None]) -> None:
-        # One job more than the cluster holds is the demand that makes an autoscaler add a node.
-        while len(self.in_flight) < min(self._workers, self._slots + 1):
+        most = self._most_in_flight()
+        while len(self.in_flight) < most:
             execution = self._again.popleft() if self._again else ask()
             if execution is None:
                 return
@@ -123,6 +125,18 @@ class Dispatcher:
             self._state.warn(f"{problem} Waiting {NODE_PATIENCE_SECONDS // 60} minutes for one to join.")
         for execution, output in self._pool.outputs().items():
             self._ledger.put(Log(execution, output))
+
+    def _most_in_flight(self) -> int:
+        """Where the cluster itself keeps the executions to `workers`, a few jobs may wait in Ray's queue.
+
+        They spare short executions the wait for the coordinator. And one job more than the cluster holds is the
+        demand that makes an autoscaler add a node.
+        """
+        if self._slots > self._workers:
+            return self._workers
+        ahead = self._slots // _SLOTS_FOR_ONE_AHEAD if self.long_execution < _SHORT_SECONDS else 0
+        grows = self._state.run.settings.address is not None
+        return min(self._slots + max(ahead, 1), self._workers + (0 if grows else ahead))
 
     def _record(self, execution: Execution, outcome: Outcome) -> None:
         self._ledger.put(Log(execution.id, outcome.output, outcome.feedback))

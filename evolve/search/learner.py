@@ -40,7 +40,9 @@ class Learner:
         evidence, beliefs = self._evidence, self._beliefs
         evidence.follow()
         results = len(evidence.touched)
-        stride = _LONGEST_STRIDE if self._lazy else min(1 + results // WINDOW * 4, _LONGEST_STRIDE)
+        # With many executions in flight, a fit that lags by a share of them loses little, and keeps no worker waiting.
+        stride = max(1 + results // WINDOW * 4, min(len(evidence.in_flight()), results) // 3)
+        stride = _LONGEST_STRIDE if self._lazy else min(stride, _LONGEST_STRIDE)
         if beliefs is None or beliefs.banned != evidence.banned:
             self._fit(afresh=True)
         elif results >= beliefs.results + stride:

@@ -24,7 +24,7 @@ def score(seed):
 """
 
 
-def measure(work: Path, executions: int = 400, workers: int = 16) -> dict[str, Any]:
+def measure(work: Path, executions: int = 800, workers: int = 16) -> dict[str, Any]:
     problem = toy("sleep", SCORER, 2 * executions, work)
     results = {}
     for tool in TOOLS:
