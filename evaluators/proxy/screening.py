@@ -14,10 +14,12 @@ from evolve.records import BASELINE, TRY, Edit, Execution
 from evolve.task.spec import Fitness, Objective
 
 _WINDOW = 120  # the latest screened edits that a stage is judged on
-_EARN_PAIRS, _EARN_EVIDENCE = 5, 1.64
-_CONTRARY_PAIRS = 8  # after these, a stage that does not even lean the right way is dropped
-_IDLE_PAIRS, _IDLE_EVIDENCE = 16, 1.0
-_ALWAYS_PASS = 0.25  # the best share of a stage's results, even if all lose to their base, which may have been lucky
+# A stage is the user's own choice, and one that is dropped gives back what it screened out. So little evidence will do.
+_EARN_PAIRS, _EARN_EVIDENCE = 5, 0.8
+_CLEAR_EVIDENCE = 1.64  # from here on, it may hold back a modest gain too
+# The evidence below which it is dropped, by the number of pairs, and straight in between.
+_DROP_PAIRS, _DROP_EVIDENCE = (8, 34), (-0.3, 1.0)
+_ALWAYS_PASS = 0.3  # the best share of a stage's results, even if all lose to their base, which may have been lucky
 
 StageState = Literal["on trial", "in use", "dropped"]
 
@@ -42,7 +44,7 @@ class Agreement:
     reason: str
     pairs: int = 0  # edits that had both this stage and a full execution
     spearman: float | None = None  # between their two changes, with a crash ranked last
-    cut: float = 0.0  # a change below this is poor
+    bar: float = 0.0  # an idea with a change from here up goes on
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,10 @@ class Screenings:
         pairs = [(change, full.change) for edit, change in changes if (full := self._attempt(edit))]
         correlation = spearman(crashes_last([one for one, _ in pairs]), crashes_last([other for _, other in pairs]))
         scores = [change for _, change in changes if change is not None]
-        cut = min(0.0, float(np.quantile(scores, 1 - _ALWAYS_PASS))) if scores else 0.0
-        return Agreement(*_state(correlation, len(pairs)), len(pairs), correlation, cut)
+        bar = float(np.quantile(scores, 1 - _ALWAYS_PASS)) if scores else 0.0
+        strength = evidence(correlation, len(pairs))
+        bar = bar if strength >= _CLEAR_EVIDENCE else min(0.0, bar)
+        return Agreement(*_state(strength, len(pairs)), len(pairs), correlation, bar)
 
     def _attempt(self, edit: Edit) -> Attempt | None:
         found = self._attempts.get(edit.idea) or attempt(self._ledger, self._objective, edit.idea)
@@ -123,12 +127,11 @@ class Screenings:
         return found if found and found.edit.id == edit.id else None
 
 
-def _state(correlation: float | None, pairs: int) -> tuple[StageState, str]:
-    strength = evidence(correlation, pairs)
+def _state(strength: float, pairs: int) -> tuple[StageState, str]:
+    if pairs >= _DROP_PAIRS[0] and strength < np.interp(pairs, _DROP_PAIRS, _DROP_EVIDENCE):
+        return "dropped", "it does not agree with the full score"
     if pairs >= _EARN_PAIRS and strength >= _EARN_EVIDENCE:
         return "in use", "it agrees with the full score"
-    if (pairs >= _CONTRARY_PAIRS and strength <= 0) or (pairs >= _IDLE_PAIRS and strength < _IDLE_EVIDENCE):
-        return "dropped", "it does not agree with the full score"
     return "on trial", "it screens nothing out until it is seen to agree with the full score"
 
 

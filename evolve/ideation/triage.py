@@ -15,11 +15,12 @@ from evolve.evaluators.proxy.model import WINDOW, Estimate, Proxy
 from evolve.evaluators.proxy.ranks import standing
 from evolve.evaluators.proxy.trust import Skill, had_say, has_opinion, skill
 from evolve.ledger import Ledger
-from evolve.records import Idea, Prediction, Trial
+from evolve.records import Idea, Prediction, Trial, number
 from evolve.task.spec import TaskSpec
 from evolve.text import one_line
 
 RANDOM_SHARE = 0.2
+_AT_FULL_SHARE = 50  # ideas; of later ones half as many are drawn, since each may cost an execution that was not needed
 _MOST_FILTERED = 0.6
 _REMEMBERED = 1024  # proposals, whose diffs are slow to make and may be large
 _REFERENCE = 100  # an idea is placed among this many of the latest, since the queue itself may hold only one
@@ -68,7 +69,8 @@ class Triage:
             self._assess([ledger.ideas[idea] for idea in dict.fromkeys(new + edited)])
 
     def _draw(self, idea: Idea) -> None:
-        if random.Random(f"random share {self._seed} {idea.id}").random() < RANDOM_SHARE and not idea.random_share:
+        share = RANDOM_SHARE if number(idea.id) <= _AT_FULL_SHARE else RANDOM_SHARE / 2
+        if random.Random(f"random share {self._seed} {idea.id}").random() < share and not idea.random_share:
             self._ledger.put(replace(idea, random_share=True))
 
     def _review_is_due(self) -> bool:
@@ -159,10 +161,10 @@ def _consult(proxy: Callable[[Proposal], object], proposal: Proposal) -> float:
     name, title = getattr(proxy, "__name__", type(proxy).__name__), one_line(proposal.title, 80)
     try:
         value = proxy(proposal)
-        number = float(value) if isinstance(value, Real) else math.nan
+        merit = float(value) if isinstance(value, Real) else math.nan
     except (Exception, SystemExit) as error:  # the edge of the user's code, which may raise anything
         raise RunError(f"The proxy {name!r} failed on the idea {title!r}: {type(error).__name__}: {error}") from error
-    if not math.isfinite(number):
+    if not math.isfinite(merit):
         shown = one_line(repr(value), 80)
         raise RunError(f"The proxy {name!r} must return a finite number, but gave {shown} for the idea {title!r}.")
-    return number
+    return merit

@@ -160,7 +160,7 @@ class Search:
         ready = None
         while ready != self._ledger.count("ready"):  # an idea that proves a repeat makes way for the next
             left, ready = self._left(), self._ledger.count("ready")
-            if left > 1 and (screening := self._stages.ask()):
+            if left > 1 and (screening := self._stages.ask(ideas_coming)):
                 return screening
             if left > 0 and (candidate := self._evidence.owed() or self._choose(beliefs, left, ideas_coming)):
                 return self._start(candidate)

@@ -31,17 +31,18 @@ class Stages:
         self._seed = seed
         self._screenings = Screenings(ledger, fitness)
         self._dropped: set[str] = set()
+        self._choosy = True
 
-    def ask(self) -> Execution | None:
+    def ask(self, ideas_coming: bool = False) -> Execution | None:
         """The next screening execution, put in the ledger as running.
 
         `None` if none is needed now. That includes while a cleared idea waits: screening further ahead could
-        spend the budget on ideas that it will never reach.
+        spend the budget on ideas that it will never reach. While more ideas are coming, only a stage's best go on.
         """
         if not self._fitness.stages:
             return None
         self._screenings.follow()
-        self._reprieve()
+        self._reprieve(ideas_coming)
         for idea in self._ledger.queue("ready"):
             match next(self._obstacles(idea), None):
                 case None:
@@ -70,7 +71,7 @@ class Stages:
             if self._screenings.agreement(stage.name).state == "dropped":
                 continue
             if reading := self._screenings.reading(edit, stage.name):
-                if not idea.random_share and (reason := self._fault(stage.name, reading)):
+                if not idea.random_share and (reason := self._fault(idea, stage.name, reading)):
                     yield reason
                 continue
             measured = self._screenings.result(edit.before, stage.name)
@@ -90,7 +91,7 @@ class Stages:
             and (known is None or known in carriers)
         )
 
-    def _fault(self, stage: str, reading: Reading) -> str | None:
+    def _fault(self, idea: Idea, stage: str, reading: Reading) -> str | None:
         agreement = self._screenings.agreement(stage)
         if agreement.state != "in use":
             return None
@@ -99,9 +100,12 @@ class Stages:
         if change is None:
             return f"failed in stage {stage!r}: {reading.execution.reason or reading.execution.status}"
         redeemed = any(gain is None or gain > 0 for gain in map(reading.change, others))
-        if change < agreement.cut and not redeemed:
+        if redeemed or change >= agreement.bar:
+            return None
+        if change < 0:
             return f"{first.name} was {-change:.3g} worse in stage {stage!r}"
-        return None
+        modest = f"{first.name} was only {change:.3g} better in stage {stage!r}; it runs if the new ideas run out"
+        return modest if self._choosy and not idea.must_run else None
 
     def _send(self, pending: _Pending) -> Execution | None:
         """`None` if it is running already."""
@@ -127,13 +131,14 @@ class Stages:
     def _keeps_getting_lost(self, snapshot: str, stage: str) -> bool:
         return sum(execution.status == "lost" for execution in self._sent(snapshot, stage)) >= _SENDINGS
 
-    def _reprieve(self) -> None:
-        """Give back the ideas that were screened out by a stage that has since been dropped."""
+    def _reprieve(self, ideas_coming: bool) -> None:
+        """Give back what a stage screened out once it is dropped, and its modest gains once the ideas run out."""
         stages = self._fitness.stages
         dropped = {stage.name for stage in stages if self._screenings.agreement(stage.name).state == "dropped"}
-        if dropped - self._dropped:
-            for idea in self._ledger.queue("screened-out"):
-                reading = self._screenings.last_reading(idea.id)
-                if reading and reading.execution.stage in dropped:
+        ran_out = self._choosy and not ideas_coming
+        for idea in self._ledger.queue("screened-out") if ran_out or dropped - self._dropped else ():
+            if reading := self._screenings.last_reading(idea.id):
+                change = reading.change(self._fitness.objectives[0])
+                if reading.execution.stage in dropped or (ran_out and change is not None and change >= 0):
                     self._ledger.mark(idea.id, "ready")
-        self._dropped = dropped
+        self._dropped, self._choosy = dropped, ideas_coming

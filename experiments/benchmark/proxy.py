@@ -20,8 +20,8 @@ PLAIN_CAPS = (0.6, 1.0, 1.5)  # times the budget; the curve through them prices 
 # A screening counts as an execution, so each arm's cap is set to bring its cost near the budget.
 ARMS = {
     "Proxy": (Arm(proxy=True), 1.0),
-    "Stage": (Arm(stage=True), 1.9),
-    "Both": (Arm(proxy=True, stage=True), 1.9),
+    "Stage": (Arm(stage=True), 2.4),
+    "Both": (Arm(proxy=True, stage=True), 2.4),
     "Both, no signal": (Arm(proxy=True, stage=True, signal=False), 1.2),
 }
 _FIRST_SEED = 1000
@@ -29,7 +29,7 @@ _LOG_FIGURES = ("ridge", "spearman", "shuffled", "in_units", "auc", "auc_worst",
 
 
 def measure(
-    logs: Path = Path("../shared/data/logs/clean"), seeds: int = 8, budget: int = 100, kinds: Sequence[str] = KINDS
+    logs: Path = Path("../shared/data/logs/clean"), seeds: int = 16, budget: int = 100, kinds: Sequence[str] = KINDS
 ) -> dict[str, Any]:
     """The logs are left out where their folder is absent."""
     runs: dict[float, list[dict[Any, Result]]] = {noise: [] for noise in NOISES}

@@ -2,11 +2,11 @@
 
 import heapq
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
-from evolve.experiments.benchmark.worlds import METRIC, SPEC, World
+from evolve.experiments.benchmark.worlds import METRIC, SPEC
 from evolve.ledger import Ledger
 from evolve.records import Execution, Idea, Origin
 from evolve.search.search import Part, Search
@@ -14,6 +14,21 @@ from evolve.settings import Settings
 from evolve.snapshot import Snapshot
 
 Execute = Callable[[Execution], Execution]  # from the running record to the finished one, with its `seconds`
+
+
+class Simulated(Protocol):
+    """A task whose true scores are known. Each of its changes has a `name`."""
+
+    @property
+    def changes(self) -> Sequence[Any]: ...
+    @property
+    def baseline(self) -> Snapshot: ...
+    def implement(self, change: Any, base: Snapshot) -> Snapshot: ...
+    def score(self, snapshot: Snapshot, seed: int) -> float | None: ...
+    def truth(self, snapshot: Snapshot) -> float | None: ...
+
+
+W = TypeVar("W", bound=Simulated)
 
 
 class AskTell(Protocol):
@@ -39,7 +54,7 @@ def drive(loop: AskTell, ask: Callable[[], Execution | None], execute: Execute, 
     return clock
 
 
-def executor(world: World, ledger: Ledger) -> Execute:
+def executor(world: Simulated, ledger: Ledger) -> Execute:
     """Run times are lognormal, so that results come back out of order."""
 
     def execute(execution: Execution) -> Execution:
@@ -53,8 +68,8 @@ def executor(world: World, ledger: Ledger) -> Execute:
 
 
 @dataclass(frozen=True)
-class Run:
-    world: World
+class Run(Generic[W]):
+    world: W
     ledger: Ledger
     search: Search
 
@@ -67,11 +82,11 @@ class Run:
         return self.truth(self.search.verdict().candidate) or 0.0
 
 
-def simulate(world: World, settings: Settings, starters: bool, without: Collection[Part] = ()) -> Run:
+def simulate(world: W, settings: Settings, starters: bool, without: Collection[Part] = ()) -> Run[W]:
     """One run. The ideas are all `starters`, or come from an instant model that writes each on the present base."""
     ledger = Ledger()
     ledger.add_candidate(world.baseline)
-    unwritten = world.changes[::-1]
+    unwritten = list(reversed(world.changes))
 
     def write(base: Snapshot, origin: Origin) -> None:
         change = unwritten.pop()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
+from evolve.experiments.benchmark.networks import Network
 from evolve.experiments.benchmark.simulate import Run, drive, executor, simulate
 from evolve.experiments.benchmark.worlds import KINDS, SPEC, World
 from evolve.records import BASELINE, Credit
@@ -17,7 +18,7 @@ from evolve.settings import Settings, Strategy
 
 FIRST_SEED = 1000  # the search was tuned on lower seeds,
 UNSEEN = ("mixed", "fragile", "sparse")  # and never on these kinds of world
-CLEARLY_GOOD = 2  # standard deviations of the noise
+CLEARLY_GOOD = {"twice": 2, "three times": 3}  # in standard deviations of the noise
 
 Tallies = defaultdict[str, list[bool]]
 
@@ -37,9 +38,14 @@ SCENARIOS = (
     Scenario("32 starter ideas, noise 1, 4 workers, 80 executions", 1.0, 4, 80, 32, True),
 )
 PURE_NOISE = Scenario("12 starter ideas that do nothing, noise 1, 4 workers, 40 executions", 1.0, 4, 40, 12, True)
+NETWORKS = {  # workers, executions, and whether the ideas are starters
+    "Starter ideas, 4 workers, 80 executions": (4, 80, True),
+    "The same ideas from a model, 1 worker, 60 executions": (1, 60, False),
+    "The same, 30 executions": (1, 30, False),
+}
 
 
-def measure(seeds: int = 5, noise_runs: int = 200) -> dict[str, Any]:
+def measure(seeds: int = 10, noise_runs: int = 200) -> dict[str, Any]:
     """Run each scenario on `seeds` worlds of every kind. The result is ready for JSON."""
     tallies: Tallies = defaultdict(list)
     worlds = [(kind, FIRST_SEED + seed) for kind in KINDS if kind != "null" for seed in range(seeds)]
@@ -48,7 +54,8 @@ def measure(seeds: int = 5, noise_runs: int = 200) -> dict[str, Any]:
     tallies["confirmed on pure noise"] = [verdict.confirmed for verdict in verdicts]
     shares = {name: {"share": fmean(hits), "of": len(hits)} for name, hits in tallies.items() if hits}
     knobs = {scenario.title: _worth_of_knobs(scenario, len(worlds)) for scenario in SCENARIOS}
-    return {"worlds": len(worlds), "scenarios": scenarios, "knobs": knobs, "shares": shares}
+    networks = {title: _on_networks(len(worlds), *sizes) for title, sizes in NETWORKS.items()}
+    return {"worlds": len(worlds), "scenarios": scenarios, "knobs": knobs, "networks": networks, "shares": shares}
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -62,6 +69,8 @@ def markdown(results: dict[str, Any]) -> str:
             lines.append(f"| {title} | {name} | {row['gain']:.1f} | {_ratio(row)} | {row['unseen']:.2f} |")
     lines += ["", "| Where three ideas in ten set a number | True gain with knobs, over that without |", "|---|---|"]
     lines += [f"| {title} | {_ratio(row)} |" for title, row in results["knobs"].items()]
+    lines += ["", "| Small networks, really trained | True gain | Over greedy (95%) |", "|---|---|---|"]
+    lines += [f"| {title} | {row['gain']:.3f} | {_ratio(row)} |" for title, row in results["networks"].items()]
     lines += ["", "| Honesty | Share | Of |", "|---|---|---|"]
     lines += [f"| {name.capitalize()} | {row['share']:.1%} | {row['of']} |" for name, row in results["shares"].items()]
     return "\n".join(lines) + "\n"
@@ -71,7 +80,9 @@ def _ratio(row: dict[str, Any]) -> str:
     return f"{row['ratio']:.2f} ({row['interval'][0]:.2f} to {row['interval'][1]:.2f})"
 
 
-def _run(scenario: Scenario, kind: str, seed: int, strategy: Strategy = "evolve", without: Sequence[Part] = ()) -> Run:
+def _run(
+    scenario: Scenario, kind: str, seed: int, strategy: Strategy = "evolve", without: Sequence[Part] = ()
+) -> Run[World]:
     settings = Settings(executions=scenario.executions, workers=scenario.workers, seed=seed, strategy=strategy)
     return simulate(World(kind, seed, scenario.ideas, scenario.noise), settings, scenario.starters, without)
 
@@ -98,6 +109,15 @@ def _worth_of_knobs(scenario: Scenario, worlds: int) -> dict[str, Any]:
     return _against(tuned, [_run(scenario, "knobs", seed, without=["knobs"]).gain for seed in seeds], unseen=[])
 
 
+def _on_networks(count: int, workers: int, executions: int, starters: bool) -> dict[str, Any]:
+    def gain(seed: int, strategy: Strategy) -> float:
+        settings = Settings(executions=executions, workers=workers, seed=seed, strategy=strategy)
+        return simulate(Network(seed), settings, starters).gain
+
+    seeds = range(FIRST_SEED, FIRST_SEED + count)
+    return _against([gain(seed, "evolve") for seed in seeds], [gain(seed, "greedy") for seed in seeds], unseen=[])
+
+
 def _against(ours: Sequence[float], theirs: Sequence[float], unseen: Sequence[int]) -> dict[str, Any]:
     """The ratio of mean gains, with an interval from resampling the worlds."""
 
@@ -110,19 +130,20 @@ def _against(ours: Sequence[float], theirs: Sequence[float], unseen: Sequence[in
     return {"gain": fmean(ours), "ratio": ratio(every), "interval": interval, "unseen": ratio(unseen), "gains": ours}
 
 
-def _check_gains(runs: Sequence[Run], tallies: Tallies) -> None:
+def _check_gains(runs: Sequence[Run[World]], tallies: Tallies) -> None:
     for run in runs:
         if (verdict := run.search.verdict()).candidate != BASELINE:
             low, high = verdict.gains[0].interval
             tallies["gain intervals that hold the truth"].append(low <= run.gain <= high)
 
 
-def _check_credits(run: Run, tallies: Tallies) -> None:
+def _check_credits(run: Run[World], tallies: Tallies) -> None:
     verdict = run.search.verdict()
     for truth, low, high in _truths(run, run.search.credits()):
         tallies["the search's own intervals that hold the truth"].append(low <= truth <= high)
-        if truth > CLEARLY_GOOD * run.world.noise:
-            tallies["of those, clear of zero where the idea is worth twice the noise"].append(low > 0)
+        for words, times in CLEARLY_GOOD.items():
+            if truth > times * run.world.noise:
+                tallies[f"of those, clear of zero where the idea is worth {words} the noise"].append(low > 0)
     if verdict.candidate != BASELINE:
         ablation = Ablation(run.ledger, SPEC, Settings(seed=run.world.seed), verdict)
         drive(ablation, ablation.ask, executor(run.world, run.ledger), workers=1)
@@ -130,7 +151,7 @@ def _check_credits(run: Run, tallies: Tallies) -> None:
         tallies["ablation intervals that hold the truth"] += hits
 
 
-def _truths(run: Run, credits: Sequence[Credit]) -> Iterator[tuple[float, float, float]]:
+def _truths(run: Run[World], credits: Sequence[Credit]) -> Iterator[tuple[float, float, float]]:
     """Each credit's true value and interval, where the winner merges and runs both with the idea and without."""
     genes, winner = Genes(run.ledger, SPEC), run.search.verdict().candidate
     carried, splicer = genes.of(winner), Splicer(run.ledger, genes)

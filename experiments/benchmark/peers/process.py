@@ -42,7 +42,7 @@ def _tree_seconds(pid: int) -> float:
     """Parents are read first: a child that ends meanwhile is then missed until the next sample, not counted twice."""
     root = psutil.Process(pid)
     own = root.cpu_times()
-    seconds = own.children_user + own.children_system
+    seconds: float = own.children_user + own.children_system
     for process in root.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             times = process.cpu_times()

@@ -1,6 +1,7 @@
 import random
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -137,16 +138,17 @@ def test_a_proxy_that_only_follows_the_drift_does_not_beat_the_baseline():
     assert not any(prediction.trusted for prediction in ledger.predictions.values())
 
 
-def test_the_random_share_is_a_seeded_fifth_whether_or_not_the_proxy_is_trusted():
+def test_the_random_share_is_a_seeded_fifth_and_later_a_tenth():
     def drawn(seed):
         ledger = new_ledger()
-        for n in range(500):
+        for n in range(100):
             propose(ledger, f"Idea {n}", ready=False)
         Triage(ledger, spec(), [], seed).update()
         return {idea.id for idea in ledger.ideas.values() if idea.random_share}
 
     assert drawn(1) == drawn(1) != drawn(2)
-    assert 70 < len(drawn(1)) < 130
+    early = Counter(int(idea[1:]) <= 50 for seed in range(20) for idea in drawn(seed))
+    assert (early[True], early[False]) == pytest.approx((200, 100), rel=0.2)
 
 
 def test_a_restart_keeps_the_say_and_predicts_the_same(trusted):

@@ -30,8 +30,7 @@ def dispatching(state, shared_ray):
 
 def start(state, dispatcher, candidate="c2"):
     dispatcher.fill(lambda: state.ledger.put(Execution(state.ledger.next_id(Execution), candidate, seed=1)))
-    (execution,) = dispatcher.in_flight
-    return execution
+    return min(dispatcher.in_flight)
 
 
 def test_a_result_that_comes_twice_counts_once(state, dispatching):
@@ -66,6 +65,22 @@ def test_a_candidate_that_hangs_does_not_lengthen_the_time_kept_for_confirmation
     for _ in range(3):
         dispatcher.receive(start(state, dispatcher), Outcome("timeout", reason="Too slow.", seconds=3600))
     assert dispatcher.long_execution == usual
+
+
+@pytest.mark.parametrize(("workers", "seconds", "in_flight"), [(16, 1, 18), (16, 600, 16), (12, 1, 12)])
+def test_short_jobs_queue_ahead_only_where_ray_holds_them_to_the_workers(
+    state, shared_ray, workers, seconds, in_flight
+):
+    resources = state.run.spec.resources.model_copy(update={"cpus": 0.25})
+    state.update(spec=state.run.spec.model_copy(update={"resources": resources}))
+    with open_pool(state.task, None, 1) as pool:
+        dispatcher = Dispatcher(state, pool, Search(state.ledger, state.run.spec, state.run.settings), workers)
+        for _ in range(20):
+            start(state, dispatcher)
+            dispatcher.receive(min(dispatcher.in_flight), Outcome("ok", {"score": 1.0}, seconds=seconds))
+        dispatcher.in_flight.clear()
+        start(state, dispatcher)
+    assert len(dispatcher.in_flight) == in_flight
 
 
 def test_what_a_failed_save_held_goes_into_the_next(state, db):

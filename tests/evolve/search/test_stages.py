@@ -12,11 +12,11 @@ QUICK = {"name": "quick", "command": "true"}
 FITNESS = spec(stages=[QUICK]).fitness
 
 
-def screen(ledger, stages, title, score, full, **details):
+def screen(ledger, stages, title, score, full, coming=False, **details):
     """Take one new idea as far as it is let, and return it. Scores are against a baseline of 0."""
     metrics = details.pop("metrics", {})
     idea = propose(ledger, title, **details)
-    while execution := stages.ask():
+    while execution := stages.ask(coming):
         if execution.candidate == BASELINE:
             finish(ledger, execution, 0.0, seconds=0.1, size=5)
         else:
@@ -83,6 +83,18 @@ def test_screening_does_not_run_ahead_of_a_cleared_idea():
 def test_a_stage_in_use_screens_out_poor_ideas_only(score, details, status, reason):
     idea = screen(*earned(), "Next", score, 0.0, **details)
     assert (idea.status, idea.reason) == (status, reason)
+
+
+def test_a_modest_gain_waits_until_the_new_ideas_run_out():
+    ledger, stages = earned()
+    modest, poor, best = (screen(ledger, stages, "Next", score, score, coming=True) for score in (0.1, -1.0, 9.0))
+    starter = screen(ledger, stages, "Next", 0.1, 0.1, coming=True, origin="starter")
+    assert [idea.status for idea in (modest, poor, best, starter)] == ["screened-out"] * 2 + ["tried"] * 2
+    assert "only 0.1 better" in modest.reason
+    ledger = reopened(ledger)
+    stages = Stages(ledger, FITNESS, 0)
+    assert stages.ask(ideas_coming=False) is None
+    assert [idea.id for idea in ledger.queue("ready") if stages.cleared(idea)] == [modest.id]
 
 
 def test_lower_is_better_when_minimizing():
