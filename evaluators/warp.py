@@ -58,11 +58,11 @@ class Warp:
 
 
 def floored(scores: Sequence[Sequence[float]]) -> list[list[float]]:
-    """Raise the hopeless scores to one floor, which lies below the baseline's in row 0.
+    """Give each hopeless candidate one score, a floor that lies below the baseline's in row 0.
 
     The size of a disaster would otherwise pass for the size of effects, and make every doubt look large.
     """
     means = np.array([sum(row) / len(row) for row in scores])
     warp = Warp.around(means, 0.0)
     floor = warp.top - _HOPELESS * max(warp.spread, (warp.top - means[0]) / 2)
-    return [[max(score, floor) for score in row] for row in scores]
+    return [list(row) if mean >= floor else [floor] for row, mean in zip(scores, means, strict=True)]

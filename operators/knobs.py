@@ -19,7 +19,8 @@ Bounds = Mapping[str, tuple[float, float]]
 
 MOST_KNOBS = 6  # of one edit
 _NEVER = re.compile(r"seed|random_state|version", re.IGNORECASE)
-_FRACTION = re.compile(r"momentum|drop|smooth|prob|frac|share|blend", re.IGNORECASE)  # it breaks at 1 or above
+# The endings of names whose numbers break at 1 or above.
+_FRACTION = re.compile(r"(momentum|drop(out)?(_rate)?|smoothing|prob(ability)?|frac(tion)?|share)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -115,9 +115,11 @@ class Screenings:
         pairs = [(change, full.change) for edit, change in changes if (full := self._attempt(edit))]
         correlation = spearman(crashes_last([one for one, _ in pairs]), crashes_last([other for _, other in pairs]))
         scores = [change for _, change in changes if change is not None]
-        bar = float(np.quantile(scores, 1 - _ALWAYS_PASS)) if scores else 0.0
         strength = evidence(correlation, len(pairs))
-        bar = bar if strength >= _CLEAR_EVIDENCE else min(0.0, bar)
+        # A gain is held back only if it is no larger than most of those that the stage promised in vain.
+        vain = [change for change, full in pairs if change is not None and full is not None and change > 0 >= full]
+        doubtful = float(np.quantile(vain, 0.75)) if vain and strength >= _CLEAR_EVIDENCE else 0.0
+        bar = min(doubtful, float(np.quantile(scores, 1 - _ALWAYS_PASS))) if scores else 0.0
         return Agreement(*_state(strength, len(pairs)), len(pairs), correlation, bar)
 
     def _attempt(self, edit: Edit) -> Attempt | None:

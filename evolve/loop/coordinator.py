@@ -112,7 +112,7 @@ class Coordinator:
         if time.monotonic() >= self._next_publication:
             self._publish()
         if self._watch:
-            self._watch(progress(self._state, len(self._dispatcher.in_flight)))
+            self._watch(progress(self._state, min(len(self._dispatcher.in_flight), self._dispatcher.width)))
 
     def _mind_the_clock(self) -> None:
         """Begin confirming early enough to end within the cap on time. At the cap, stop whatever is left."""
@@ -125,7 +125,8 @@ class Coordinator:
         if not self._winding_down:
             self._search.expect(max(0, left) * width / seconds)
         # Beside the confirmation itself: the jobs in flight, and the held-out check, which waits for it.
-        rounds = math.ceil(self._search.reserve() / width) + 2
+        waiting = max(0, len(self._dispatcher.in_flight) - width)
+        rounds = math.ceil((waiting + self._search.reserve()) / width) + 2
         if left < 2 * TICK_SECONDS:
             self._ending = Ending("stopped", reason)
         elif left < rounds * seconds + 4 * TICK_SECONDS:

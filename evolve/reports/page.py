@@ -21,7 +21,7 @@ from evolve.text import one_line, printable
 _FATES = {
     "unimplemented": "Could not be implemented",
     "infeasible": "No script can run it here",
-    "screened-out": "Did poorly in a screening stage",
+    "screened-out": "Held back by a screening stage",
     "filtered": "Proxy-scored, and never executed",
     "repeat": "Repeated an earlier idea, or what the code does",
     "banned": "Banned by a person",

@@ -8,6 +8,7 @@ import numpy as np
 from evolve.evaluators.effect_model import WARY, EffectModel
 from evolve.evaluators.warp import Floats, floored
 from evolve.operators.select import front, survivors
+from evolve.records import BASELINE
 from evolve.search.evidence import Evidence
 from evolve.search.genes import Genes
 from evolve.search.hazards import Failures, Limit
@@ -38,8 +39,9 @@ class Beliefs:
         self.genomes = self.space.encode(self.candidates)
         self.inputs = self.space.inputs(self.genomes)
         self.exact = [bool(evidence.repeated) and not varies for varies in evidence.varies]
-        # With several objectives, the worst score in one may belong to the best candidate in another.
-        targets = [self.scores(c) if objectives > 1 else floored(self.scores(c)) for c in range(objectives)]
+        # A score far below the baseline's may still win, as the price of another objective or of a constraint.
+        trades = objectives > 1 or evidence.tallies[BASELINE].violations
+        targets = [self.scores(c) if trades else floored(self.scores(c)) for c in range(objectives)]
         self.models: list[EffectModel] = [
             EffectModel.fit(self.inputs, targets[c], self.exact[c], earlier.models[c] if earlier else None, WARY)
             for c in range(objectives)

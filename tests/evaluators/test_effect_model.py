@@ -49,7 +49,7 @@ def test_an_idea_that_never_ran_is_the_most_uncertain():
 
 
 def test_a_disaster_is_raised_to_a_floor_below_the_baseline_and_other_scores_stay():
-    scores = [[0.0, 0.2], [9.0], [10.0], [9.5], [-1.0], [9.8, -1e30], [-1e30]]
-    *kept, (lucky, one), (other,) = floored(scores)
-    assert (kept, lucky) == (scores[:5], 9.8)
+    scores = [[0.0, 0.2], [9.0], [10.0], [9.5], [-1.0], [12.0, 12.0, -20.0], [9.8, -1e30], [-1e30]]
+    *kept, (one,), (other,) = floored(scores)
+    assert kept == scores[:6]
     assert -100 < one == other < -1

@@ -112,6 +112,14 @@ def test_a_diverged_score_does_not_blind_it(huge, diverges):
     assert bench.credits()["a"].effect == pytest.approx(3, abs=0.7)
 
 
+def test_candidates_far_below_a_baseline_that_breaks_a_constraint_are_still_told_apart():
+    def score(p):
+        return {"score": additive(p) * (1 if p.z else 0.01) - 600 * p.z, "size": 9 - 9 * p.z}
+
+    bench = Bench.of_switches("abcdefghijklmnz", score, noise=0.05, constraints=["size <= 5"])
+    assert bench.titles(bench.run(50).candidate) & set("abcdz") == set("abcz")
+
+
 def test_one_seed_gives_one_run_however_often_it_is_read():
     def run(reads):
         bench = Bench.of_switches("abcdefgh", additive, noise=1)

@@ -85,8 +85,9 @@ def test_a_stage_in_use_screens_out_poor_ideas_only(score, details, status, reas
     assert (idea.status, idea.reason) == (status, reason)
 
 
-def test_a_modest_gain_waits_until_the_new_ideas_run_out():
+def test_a_gain_no_larger_than_the_stages_vain_promises_waits_until_the_new_ideas_run_out():
     ledger, stages = earned()
+    assert screen(ledger, stages, "In vain", 0.2, -0.1, coming=True).status == "tried"
     modest, poor, best = (screen(ledger, stages, "Next", score, score, coming=True) for score in (0.1, -1.0, 9.0))
     starter = screen(ledger, stages, "Next", 0.1, 0.1, coming=True, origin="starter")
     assert [idea.status for idea in (modest, poor, best, starter)] == ["screened-out"] * 2 + ["tried"] * 2
