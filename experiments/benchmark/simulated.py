@@ -143,7 +143,9 @@ def _check_credits(run: Run[World], tallies: Tallies) -> None:
         tallies["the search's own intervals that hold the truth"].append(low <= truth <= high)
         for words, times in CLEARLY_GOOD.items():
             if truth > times * run.world.noise:
-                tallies[f"of those, clear of zero where the idea is worth {words} the noise"].append(low > 0)
+                tallies[
+                    f"the search's own intervals that clear zero, where the idea is worth {words} the noise"
+                ].append(low > 0)
     if verdict.candidate != BASELINE:
         ablation = Ablation(run.ledger, SPEC, Settings(seed=run.world.seed), verdict)
         drive(ablation, ablation.ask, executor(run.world, run.ledger), workers=1)
