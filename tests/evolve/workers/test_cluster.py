@@ -24,9 +24,9 @@ RAY = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
-SLOW = """\
+GPUS = """print("gpus:", len(os.environ["CUDA_VISIBLE_DEVICES"].split(",")))\n"""
+GATED = """\
 import os, time, model
-print("gpus:", len(os.environ["CUDA_VISIBLE_DEVICES"].split(",")))
 while any(getattr(model, name) for name in "abcdef") and not os.path.exists("{gate}/open"):
     time.sleep(0.1)
 """
@@ -56,7 +56,7 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
     toml = (
         f"data = ['{gate}']\n{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'"
     )
-    files = {"score.py": SLOW.format(gate=gate) + SCORE.format(noise=0.1)}
+    files = {"score.py": GATED.format(gate=gate) + GPUS + SCORE.format(noise=0.1)}
     source, private = switches_task(tmp_path / "source", toml=toml, files=files), tmp_path / "private"
     private.mkdir()
     hide = f'mount -t tmpfs none {private} && mv {source} {private}/task && exec "$@"'
@@ -91,12 +91,16 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
 
 
 def test_a_node_that_cannot_run_the_task_costs_no_execution(tmp_path, db):
-    toml = f"{TOML}[environment]\nsetup = 'echo $TMPDIR | grep -v broken$'"
-    task = switches_task(tmp_path / "task", toml=toml)
+    # The sound node holds its jobs until the broken one was given one, or a short run might never use the latter.
+    gate = write_files(tmp_path / "gate", {"placeholder": ""})
+    setup = f"case $TMPDIR in *broken) touch {gate}/open; exit 1;; esac"
+    toml = f"data = ['{gate}']\n{TOML}[environment]\nsetup = '{setup}'"
+    files = {"score.py": GATED.format(gate=gate) + SCORE.format(noise=0.1)}
+    task = switches_task(tmp_path / "task", toml=toml, files=files)
     with cluster(tmp_path / "nodes") as (address, order):
         sound, _ = order("add sound 0"), order("add broken 0")
         arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "20", "--db", db]
-        subprocess.run([*EVOLVE, "run", *arguments], env=os.environ | RAY, check=True)
+        subprocess.run([*EVOLVE, "run", *arguments], env=os.environ | RAY, check=True, timeout=120)
     results = executions("r", db)
     assert ({e["node"][-8:] for e in results}, max(e["attempts"] for e in results)) == ({sound}, 1)
 
