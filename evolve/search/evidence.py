@@ -122,11 +122,15 @@ class Evidence:
         if execution.purpose == "search":
             self.searches += 1
             self.last_search = self._counted
-            first = next(e for e in self._ledger.executions_of(execution.candidate) if e.purpose == "search")
-            tries = first.id == execution.id and self._ledger.candidates[execution.candidate].operator == TRY
-            self.since_try = 0 if tries else self.since_try + 1
+            self.since_try = 0 if self._is_first_try(execution) else self.since_try + 1
         elif execution.round:
             self.rounds.setdefault((execution.purpose, execution.round), []).append(execution.id)
+
+    def _is_first_try(self, execution: Execution) -> bool:
+        if self._ledger.candidates[execution.candidate].operator != TRY:
+            return False
+        searches = (each.id for each in self._ledger.executions_of(execution.candidate) if each.purpose == "search")
+        return next(searches) == execution.id
 
     def _tally(self, execution: Execution) -> None:
         candidate = execution.candidate

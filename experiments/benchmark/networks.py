@@ -70,9 +70,8 @@ class Network:
 
     def truth(self, snapshot: Snapshot) -> float | None:
         """The mean gain over the baseline on fresh seeds. `None` if it fails on any."""
-        ours, theirs = ([self.score(program, seed) for seed in _TRUE_SEEDS] for program in (snapshot, self.baseline))
-        gains = [None if a is None or b is None else a - b for a, b in zip(ours, theirs, strict=True)]
-        return None if None in gains else fmean(gain or 0.0 for gain in gains)
+        mean, baseline = self._true_score(snapshot), self._baseline_score
+        return None if mean is None or baseline is None else mean - baseline
 
     def score(self, snapshot: Snapshot, seed: int) -> float | None:
         options: Options = {key: _value(text) for key, text in _lines(snapshot).items() if text != "off"}
@@ -88,6 +87,14 @@ class Network:
         if not math.isfinite(error):
             return None
         return float(np.mean(predicted.argmax(axis=1) == y[test].argmax(axis=1))) if self._classifies else -error
+
+    def _true_score(self, snapshot: Snapshot) -> float | None:
+        scores = [score for seed in _TRUE_SEEDS if (score := self.score(snapshot, seed)) is not None]
+        return fmean(scores) if len(scores) == len(_TRUE_SEEDS) else None
+
+    @cached_property
+    def _baseline_score(self) -> float | None:
+        return self._true_score(self.baseline)
 
     @property
     def _classifies(self) -> bool:

@@ -28,9 +28,14 @@ def dispatching(state, shared_ray):
         yield lambda: Dispatcher(state, pool, Search(state.ledger, state.run.spec, state.run.settings), 1)
 
 
-def start(state, dispatcher, candidate="c2"):
+def fill(state, dispatcher, candidate="c2"):
     dispatcher.fill(lambda: state.ledger.put(Execution(state.ledger.next_id(Execution), candidate, seed=1)))
-    return min(dispatcher.in_flight)
+
+
+def start(state, dispatcher, candidate="c2"):
+    fill(state, dispatcher, candidate)
+    (execution,) = dispatcher.in_flight
+    return execution
 
 
 def test_a_result_that_comes_twice_counts_once(state, dispatching):
@@ -76,10 +81,10 @@ def test_short_jobs_queue_ahead_only_where_ray_holds_them_to_the_workers(
     with open_pool(state.task, None, 1) as pool:
         dispatcher = Dispatcher(state, pool, Search(state.ledger, state.run.spec, state.run.settings), workers)
         for _ in range(20):
-            start(state, dispatcher)
+            fill(state, dispatcher)
             dispatcher.receive(min(dispatcher.in_flight), Outcome("ok", {"score": 1.0}, seconds=seconds))
         dispatcher.in_flight.clear()
-        start(state, dispatcher)
+        fill(state, dispatcher)
     assert len(dispatcher.in_flight) == in_flight
 
 
