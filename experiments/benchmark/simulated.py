@@ -52,7 +52,7 @@ def measure(seeds: int = 10, noise_runs: int = 200) -> dict[str, Any]:
     scenarios = [_compare(scenario, worlds, tallies) for scenario in SCENARIOS]
     verdicts = (_run(PURE_NOISE, "null", FIRST_SEED + seed).search.verdict() for seed in range(noise_runs))
     tallies["confirmed on pure noise"] = [verdict.confirmed for verdict in verdicts]
-    shares = {name: {"share": fmean(hits), "of": len(hits)} for name, hits in tallies.items() if hits}
+    shares = {name: {"share": fmean(hits), "of": len(hits)} for name, hits in sorted(tallies.items()) if hits}
     knobs = {scenario.title: _worth_of_knobs(scenario, len(worlds)) for scenario in SCENARIOS}
     networks = {title: _on_networks(len(worlds), *sizes) for title, sizes in NETWORKS.items()}
     return {"worlds": len(worlds), "scenarios": scenarios, "knobs": knobs, "networks": networks, "shares": shares}
@@ -143,9 +143,9 @@ def _check_credits(run: Run[World], tallies: Tallies) -> None:
         tallies["the search's own intervals that hold the truth"].append(low <= truth <= high)
         for words, times in CLEARLY_GOOD.items():
             if truth > times * run.world.noise:
-                tallies[
-                    f"the search's own intervals that clear zero, where the idea is worth {words} the noise"
-                ].append(low > 0)
+                which = f"the search's own intervals, for ideas worth over {words} the noise,"
+                tallies[f"{which} that hold the truth"].append(low <= truth <= high)
+                tallies[f"{which} that clear zero"].append(low > 0)
     if verdict.candidate != BASELINE:
         ablation = Ablation(run.ledger, SPEC, Settings(seed=run.world.seed), verdict)
         drive(ablation, ablation.ask, executor(run.world, run.ledger), workers=1)
