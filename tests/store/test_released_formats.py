@@ -51,7 +51,11 @@ def narrowed(now, then):
 def test_it_opens_whole(version, any_db, tmp_path):
     restore(version, any_db)
     then = json.loads(gzip.decompress((FIXTURES / f"{version}.json.gz").read_bytes()))
-    assert narrowed(contents(any_db, tmp_path / "exports"), then) == then
+    now = narrowed(contents(any_db, tmp_path / "exports"), then)
+    for run in then.values():  # SQL adds floats in no fixed order, which moves a total's last digit
+        cost = run["status"]["cost"]
+        cost |= {total: pytest.approx(cost[total], rel=1e-12) for total in ("execution_seconds", "cpu_seconds")}
+    assert now == then
 
 
 @each_format
