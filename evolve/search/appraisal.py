@@ -55,7 +55,7 @@ class Appraiser:
         doubt = (doubts * self._units).max(axis=1)
         resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
         lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
-        promise = expected_gain(lead, _WIDENING * self._optimism * resolved) + 1e-3 * lead
+        promise = expected_improvement(lead, _WIDENING * self._optimism * resolved) + 1e-3 * lead
         promise -= _COST_OF_A_CHANGE * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
         safety = 1 - self._beliefs.failures.risk(inputs)
         rooms = [limit.room(inputs) for limit in self._beliefs.limits]
@@ -66,7 +66,7 @@ class Appraiser:
             for room, deviation in rooms:
                 safety = safety * ndtr(room / deviation + 0.5)
         promise = promise - (1 - safety) * (np.maximum(promise, 0) + _COST_OF_A_FAILURE * self._effect)
-        return Appraisal(promise, gain, expected_gain(gain, resolved) - np.maximum(gain, 0), doubt, safety)
+        return Appraisal(promise, gain, expected_improvement(gain, resolved) - np.maximum(gain, 0), doubt, safety)
 
     def _beyond(self, levels: Floats, front: Floats) -> Floats:
         return np.asarray(((levels[:, None] - front) * self._units).max(axis=2).min(axis=1))
@@ -78,7 +78,7 @@ class Appraiser:
         return np.asarray(np.min(distances, axis=0))
 
 
-def expected_gain(means: Floats, deviations: Floats) -> Floats:
+def expected_improvement(means: Floats, deviations: Floats) -> Floats:
     """The mean of `max(0, x)` for each normal `x`."""
     z = np.clip(means / (deviations + 1e-12), -40, 40)
     return np.asarray(means * ndtr(z) + deviations * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
