@@ -48,3 +48,10 @@ def switches_task(folder, ideas=SWITCHES, noise=0.0, toml=TOML, files=None):
     starters = {f"ideas/{name}.md": idea_file(f"Turn on {name}", MODEL, switch_on(name)) for name in ideas}
     task = {"evolve.toml": toml, "model.py": MODEL, "score.py": SCORE.format(noise=noise)}
     return write_files(folder, task | starters | (files or {}))
+
+
+def gated_task(folder, gate, script, ideas=SWITCHES, noise=0.1, toml=TOML):
+    """A task of switches whose scorer begins with `script`. There, `{gate}` is a folder that the sandbox can see."""
+    write_files(gate, {"placeholder": ""})
+    files = {"score.py": script.format(gate=gate) + SCORE.format(noise=noise)}
+    return switches_task(folder, ideas, toml=f"data = ['{gate}']\n{toml}", files=files)

@@ -14,7 +14,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.processes import EVOLVE, command, document, executions, processes_marked, started, until
-from tests.support.tasks import SCORE, TOML, switches_task, write_files
+from tests.support.tasks import gated_task, switches_task, write_files
 
 HANG = """\
 import os, subprocess, sys, time, model
@@ -80,9 +80,8 @@ def test_a_terminal_gets_the_live_display_and_the_last_screen(tmp_path, db):
 
 
 def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path, db):
-    gate = write_files(tmp_path / "gate", {"placeholder": ""})
-    score = HANG.format(gate=gate) + SCORE.format(noise=0)
-    task = switches_task(tmp_path / "task", "ab", toml=f"data = ['{gate}']\n{TOML}", files={"score.py": score})
+    gate = tmp_path / "gate"
+    task = gated_task(tmp_path / "task", gate, HANG, "ab", noise=0)
     arguments = ["run", task, "--name", "r", "--workers", "1"]
     for ending, code in ((signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGKILL, -9)):
         with started(*arguments, db=db, stderr=subprocess.PIPE, process_group=0) as process:

@@ -5,7 +5,7 @@ import pytest
 import evolve
 from tests.support import model_server as model
 from tests.support.processes import executions, until
-from tests.support.tasks import MODEL, SCORE, TOML, idea_file, switch_on, switches_task, write_files
+from tests.support.tasks import MODEL, gated_task, idea_file, switch_on, switches_task, write_files
 
 MANUAL = 'goal = "Raise the yield."\n[fitness]\nmanual = true\nmaximize = "yield"\n'
 WAIT = """\
@@ -19,16 +19,10 @@ while model.a and not os.path.exists("{gate}/open"):
 @pytest.fixture
 def gated(tmp_path):
     """A noisy task whose executions, apart from the baseline's, wait until `gated.open()`."""
-    gate = write_files(tmp_path / "gate", {"placeholder": ""})
-    wait = WAIT.format(gate=gate)
+    gate = tmp_path / "gate"
 
     class Gated:
-        folder = switches_task(
-            tmp_path / "task",
-            "ade",
-            toml=f"data = ['{gate}']\n{TOML}",
-            files={"score.py": wait + SCORE.format(noise=0.1)},
-        )
+        folder = gated_task(tmp_path / "task", gate, WAIT, "ade")
         open = (gate / "open").touch
 
     yield Gated

@@ -15,7 +15,7 @@ import evolve
 from evolve.experiments.benchmark.isolation import is_isolated
 from tests.support import ray_nodes
 from tests.support.processes import EVOLVE, executions, until
-from tests.support.tasks import SCORE, TOML, switches_task, write_files
+from tests.support.tasks import TOML, gated_task, switches_task, write_files
 
 RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -52,12 +52,9 @@ def cluster(folder):
 
 
 def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, postgres_server):
-    gate, db = write_files(tmp_path / "gate", {"placeholder": ""}), postgres_server.new_database()
-    toml = (
-        f"data = ['{gate}']\n{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'"
-    )
-    files = {"score.py": GATED.format(gate=gate) + GPUS + SCORE.format(noise=0.1)}
-    source, private = switches_task(tmp_path / "source", toml=toml, files=files), tmp_path / "private"
+    gate, db = tmp_path / "gate", postgres_server.new_database()
+    toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'"
+    source, private = gated_task(tmp_path / "source", gate, GATED + GPUS, toml=toml), tmp_path / "private"
     private.mkdir()
     hide = f'mount -t tmpfs none {private} && mv {source} {private}/task && exec "$@"'
 
@@ -92,11 +89,9 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
 
 def test_a_node_that_cannot_run_the_task_costs_no_execution(tmp_path, db):
     # The sound node holds its jobs until the broken one was given one, or a short run might never use the latter.
-    gate = write_files(tmp_path / "gate", {"placeholder": ""})
+    gate = tmp_path / "gate"
     setup = f"case $TMPDIR in *broken) touch {gate}/open; exit 1;; esac"
-    toml = f"data = ['{gate}']\n{TOML}[environment]\nsetup = '{setup}'"
-    files = {"score.py": GATED.format(gate=gate) + SCORE.format(noise=0.1)}
-    task = switches_task(tmp_path / "task", toml=toml, files=files)
+    task = gated_task(tmp_path / "task", gate, GATED, toml=f"{TOML}[environment]\nsetup = '{setup}'")
     with cluster(tmp_path / "nodes") as (address, order):
         sound, _ = order("add sound 0"), order("add broken 0")
         arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "20", "--db", db]
