@@ -43,6 +43,7 @@ class Ledger:
             Prediction: self.predictions,
         }
         self._ideas_by_status: dict[str, dict[str, Idea]] = defaultdict(dict)
+        self._queues: dict[str, list[Idea]] = {}  # by status, until one of its ideas changes
         self._edits_of: dict[str, list[str]] = defaultdict(list)
         self._executions_of: dict[str, list[str]] = defaultdict(list)
         self._by_snapshot: dict[str, Candidate] = {}
@@ -97,7 +98,10 @@ class Ledger:
 
     def queue(self, status: IdeaStatus) -> list[Idea]:
         """The ideas with this status: by priority, then oldest first."""
-        return sorted(self._ideas_by_status[status].values(), key=lambda idea: (-idea.priority, number(idea.id)))
+        if status not in self._queues:
+            ideas = self._ideas_by_status[status].values()
+            self._queues[status] = sorted(ideas, key=lambda idea: (-idea.priority, number(idea.id)))
+        return list(self._queues[status])
 
     def count(self, status: IdeaStatus) -> int:
         return len(self._ideas_by_status[status])
@@ -143,7 +147,9 @@ class Ledger:
             case Idea():
                 if earlier := self.ideas.get(record.id):
                     del self._ideas_by_status[earlier.status][record.id]
+                    self._queues.pop(earlier.status, None)
                 self._ideas_by_status[record.status][record.id] = record
+                self._queues.pop(record.status, None)
             case Edit() if record.id not in self.edits:
                 self._edits_of[record.idea].append(record.id)
             case Candidate():

@@ -15,6 +15,7 @@ from evolve.evaluators.proxy.model import WINDOW, Estimate, Proxy
 from evolve.evaluators.proxy.ranks import standing
 from evolve.evaluators.proxy.trust import Skill, had_say, has_opinion, skill
 from evolve.ledger import Ledger
+from evolve.pace import paced
 from evolve.records import Idea, Prediction, Trial, number
 from evolve.task.spec import TaskSpec
 from evolve.text import one_line
@@ -106,8 +107,14 @@ class Triage:
     def _predict(self, ideas: list[Idea]) -> None:
         if not ideas:
             return
-        proposals = [self._proposal(idea.id, self._latest_edit(idea)) for idea in ideas]
-        estimates = self._learned().predict([proposal.trial() for proposal in proposals])
+        model = self._learned()
+        # A proxy that has learned nothing yet says the same of every idea, so the diffs need not be made for it.
+        reads = model.informed or self._own is not None
+        proposals = [
+            self._proposal(idea.id, self._latest_edit(idea) if reads else None)
+            for idea in paced(ideas, "Rating the ideas")
+        ]
+        estimates = model.predict([proposal.trial() for proposal in proposals])
         for idea, proposal, estimate in zip(ideas, proposals, estimates, strict=True):
             prediction = self._prediction(idea, proposal, estimate)
             if prediction != self._ledger.predictions.get(idea.id):

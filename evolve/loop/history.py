@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evolve.outcomes import attempt
+from evolve.pace import paced
 from evolve.patch import diff_text
 from evolve.records import Trial
 from evolve.store.run import Run
@@ -45,7 +46,7 @@ def own_proxy(task: Task) -> Callable[..., object] | None:
 def _trials(store: Store, run: Run) -> list[Trial]:
     ledger = store.ledger(run)
     trials = []
-    for idea in list(ledger.ideas.values())[-TRIALS_PER_RUN:]:
+    for idea in paced(list(ledger.ideas.values())[-TRIALS_PER_RUN:], f"Reading the ideas of run {run.name!r}"):
         if tried := attempt(ledger, run.spec.fitness.objectives[0], idea.id):
             diff = diff_text(ledger.snapshot(tried.edit.before), ledger.snapshot(tried.edit.after))
             text = f"{idea.title}\n{idea.rationale}".strip()
