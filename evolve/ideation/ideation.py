@@ -8,6 +8,7 @@ from evolve.ideation.assignment import Assignment, SearchView
 from evolve.ideation.calls import Calls, CapReached
 from evolve.ideation.findings import Findings
 from evolve.ideation.patience import Patience
+from evolve.ideation.repeats import Repeats
 from evolve.jobs import Reply, Request
 from evolve.ledger import Ledger
 from evolve.records import Trial
@@ -38,18 +39,19 @@ class Ideation:
         self._most_in_flight = min(MOST_IN_FLIGHT, settings.workers + 2)
         findings = Findings(ledger, task.spec, search, history)
         self._inventor = inventor.Inventor(ledger, task, settings, search, findings)
-        self._implementer = implementer.Implementer(ledger, task, settings, search, findings)
+        self.repeats = Repeats(ledger, task)
+        self._implementer = implementer.Implementer(ledger, task, settings, search, findings, self.repeats)
         self._calls = Calls(ledger, settings)
         self._patience = Patience(own, makes_edits=bool(self._implementing))
-        self._fault: str | None = None
+        self.fault: str | None = None  # why the run must stop at once
         self._cap: str | None = None
         self._waits_for_budget = False
 
     @property
     def active(self) -> bool:
         """Whether more ideas or edits may still come."""
-        if self._fault or self._calls.flights:
-            return not self._fault
+        if self.fault or self._calls.flights:
+            return not self.fault
         return not self._halted and (self._can_invent or (bool(self._implementing) and self._implementer.has_work()))
 
     @property
@@ -65,11 +67,22 @@ class Ideation:
 
     @property
     def failure(self) -> str | None:
-        """Why the run must stop as failed."""
+        """Why the run ends as failed. Unless that is a `fault`, it may first search on with the ideas that it has."""
         gave_up = self._patience.out_of_edits or self._patience.out_of_ideas
-        if gave_up and not (self._fault or self._patience.ever_worked or self.active):
+        if gave_up and not (self.fault or self._patience.ever_worked or self.active):
             return f"No proposal ever worked: {gave_up}"
-        return self._fault
+        return self.fault
+
+    @property
+    def complaint(self) -> str | None:
+        """For a run that ends before its patience does: that no proposal has worked, and why."""
+        reason = None if self._patience.ever_worked else self._patience.last_reason
+        return reason and f"No proposal ever worked. The last reply: {reason}"
+
+    @property
+    def gave_ideas(self) -> bool:
+        """Whether any reply held a new idea, whatever came of it."""
+        return self._patience.had_ideas
 
     def ask(self) -> Request | None:
         """The next call, already in the ledger. `None` if there is none to make now."""
@@ -96,11 +109,11 @@ class Ideation:
             case "unavailable":
                 last = all(other.model != flight.model for other in self._calls.flights.values())
                 self._patience.note_silence(flight.model, record, last)
-                self._fault = self._fault or self._patience.unanswered
+                self.fault = self.fault or self._patience.unanswered
             case "refused":
-                self._fault = self._fault or reply.reason or f"{record.model} refused the call."
+                self.fault = self.fault or reply.reason or f"{record.model} refused the call."
             case "too-long" if not self._calls.shrink(flight):
-                self._fault = (
+                self.fault = (
                     f"The code alone is too large for the context of {record.model}: without any history or context "
                     f"files, the prompt has {len(flight.prompt):,} characters. Narrow 'editable', or use a model with "
                     f"a longer context. {reply.reason}"
@@ -117,7 +130,7 @@ class Ideation:
 
     def _may_call(self) -> bool:
         flights = self._calls.flights.values()
-        if self._fault or self._halted or self._waits_for_budget or len(flights) >= self._most_in_flight:
+        if self.fault or self._halted or self._waits_for_budget or len(flights) >= self._most_in_flight:
             return False
         # Nothing joins a call to a model that may not answer, so that a bad key or an outage costs few.
         return bool(self._inventing or self._implementing) and all(self._patience.trusts(f.model) for f in flights)

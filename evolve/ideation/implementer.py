@@ -13,6 +13,7 @@ from evolve import merge
 from evolve.errors import EditError
 from evolve.ideation.assignment import Assignment, Result, SearchView, is_stale, since
 from evolve.ideation.findings import Findings
+from evolve.ideation.repeats import Repeats
 from evolve.jobs import Reply
 from evolve.ledger import Ledger
 from evolve.operators import implement
@@ -43,19 +44,21 @@ class _Round:
 
 
 class Implementer:
-    def __init__(self, ledger: Ledger, task: Task, settings: Settings, search: SearchView, findings: Findings) -> None:
+    def __init__(
+        self, ledger: Ledger, task: Task, settings: Settings, search: SearchView, findings: Findings, repeats: Repeats
+    ) -> None:
         self._ledger = ledger
         self._task = task
         self._search = search
         self._findings = findings
+        self._repeats = repeats
         self._blind = settings.strategy == "best-of-n"
         self._calls_of: dict[str | None, list[str]] = defaultdict(list)
-        self._programs: dict[str, Edit] = {}  # by the snapshot that each leads to
         self._crashes: dict[str, Execution] = {}  # by edit
         self._given_up: set[str] = set()
         self._stranded: list[str] = []
         self._stranded_at = -1
-        self._seen_calls = self._seen_edits = self._seen_executions = 0
+        self._seen_calls = self._seen_executions = 0
 
     def assignment(self, busy: Collection[str | None], only_urgent: bool, guidance: Sequence[str]) -> Assignment | None:
         """The most useful call for an idea that is not `busy`. An urgent idea is one from a person."""
@@ -86,15 +89,12 @@ class Implementer:
         for call in since(ledger.calls, "m", self._seen_calls):
             if call.kind in KINDS:
                 self._calls_of[call.idea].append(call.id)
-        for edit in since(ledger.edits, "d", self._seen_edits):
-            self._programs.setdefault(edit.after, edit)
         for execution in ledger.finished[self._seen_executions :]:
             candidate = ledger.candidates[execution.candidate]
             crashed = execution.status == "failed" and execution.purpose in ("search", "screening")
             if crashed and candidate.operator == TRY and not self._blind:
                 self._crashes[candidate.edits[-1]] = execution
-        self._seen_calls, self._seen_edits = len(ledger.calls), len(ledger.edits)
-        self._seen_executions = len(ledger.finished)
+        self._seen_calls, self._seen_executions = len(ledger.calls), len(ledger.finished)
 
     def _rounds(self, only_urgent: bool) -> Iterator[_Round]:
         proposed = self._ledger.queue("proposed")
@@ -153,8 +153,10 @@ class Implementer:
 
     def _order(self, current: _Round) -> Order:
         rejected = self._rejected(current)[-1:]
-        inherited = [edit for idea in current.idea.parents[:2] for edit in self._ledger.edits_of(idea)[-1:]]
-        edits = [current.revises] if current.revises else inherited
+        # An idea that waits for its first edit may have one from an earlier run, which no longer fits.
+        related = (current.idea.id, *current.idea.parents[:2])
+        earlier = [edit for idea in related for edit in self._ledger.edits_of(idea)[-1:]]
+        edits = [current.revises] if current.revises else earlier
         return Order(
             current.idea,
             [(self._ledger.ideas[edit.idea].title, self._diff(edit)) for edit in edits],
@@ -195,9 +197,7 @@ class Implementer:
                 self._ledger.mark(idea, "repeat" if made.obsolete else "infeasible", made.note)
             return Result(True, f"The idea was declined: {made.note}")
         before = self._before(current)
-        known = self._ledger.candidate_with(made.after.id) or self._programs.get(made.after.id)
-        if known or made.after.id == before.id:
-            reason = f"The edit gives the same program as {known.id}." if known else "The edit undoes the idea."
+        if reason := self._repeats.reason(before, made.after):
             if not current.revises:
                 self._ledger.mark(idea, "repeat", reason)
             return Result(True, reason)

@@ -22,6 +22,8 @@ class Patience:
         self.out_of_ideas: str | None = None  # why no more should be invented
         self.out_of_edits: str | None = None  # why no more should be asked at all
         self.unanswered: str | None = None  # why the run cannot go on
+        self.last_reason: str | None = None  # why the latest useless answer was of no use
+        self.had_ideas = False
         self._final_kinds = implementer.KINDS if makes_edits else inventor.KINDS
         self.ever_worked = any(map(self._worked, earlier))
         self._without_idea = self._without_edit = 0
@@ -49,6 +51,7 @@ class Patience:
             self.suspects.pop(call.idea, None)
             del self._passed_over[call.idea]
         if call.kind in inventor.KINDS:
+            self.had_ideas = self.had_ideas or not call.reason
             self._without_idea = self._without_idea + 1 if call.reason else 0
             if self._without_idea >= WITHOUT_IDEA:
                 self.out_of_ideas = f"{self._without_idea} calls in a row gave no new idea. The last: {call.reason}"
@@ -56,6 +59,7 @@ class Patience:
             self.ever_worked, self._without_edit = True, 0
             return
         self._without_edit += 1
+        self.last_reason = call.reason or self.last_reason
         if call.reason and self._without_edit >= WITHOUT_EDIT:
             self.out_of_edits = f"{self._without_edit} calls in a row gave no new edit. The last: {call.reason}"
 

@@ -113,6 +113,15 @@ def test_when_every_reply_is_useless_the_run_fails_within_100_calls_and_says_why
     assert not bench.ledger.edits
 
 
+def test_a_run_that_ends_early_is_told_that_no_proposal_has_worked_so_far(tmp_path):
+    bench = Bench(tmp_path)
+    bench.step(Reply("unusable", reason="The reply was cut off."))
+    assert bench.ideation.failure is None
+    assert bench.ideation.complaint == "No proposal ever worked. The last reply: The reply was cut off."
+    bench.run(counting(), calls=3)
+    assert bench.ideation.complaint is None
+
+
 def test_when_every_reply_is_the_same_idea_the_run_stops_and_a_resume_gets_a_fresh_allowance(tmp_path):
     def script(request):
         return ideas("Set x to 2") if request.invents else setting(request)
