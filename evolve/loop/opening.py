@@ -1,10 +1,9 @@
 """The records that a run begins with: the baseline, the starter ideas, and what an earlier run hands on."""
 
-from dataclasses import replace
-
-from evolve import merge
-from evolve.errors import EditError, InputError
+from evolve.errors import EditError
 from evolve.ledger import Ledger
+from evolve.loop.inheritance import Inheritance
+from evolve.pace import paced
 from evolve.records import BASELINE, Candidate, Edit, Execution, Idea, Origin
 from evolve.snapshot import Snapshot
 from evolve.store.run import Run
@@ -16,18 +15,24 @@ def first_ledger(task: Task, earlier: tuple[Run, Ledger] | None = None) -> Ledge
     """A starter idea whose diff is refused is recorded as unimplemented, with the reason."""
     ledger = Ledger()
     ledger.add_candidate(task.baseline)
+    starters = [
+        (written, _applied(task, path, written))
+        for path, written in paced(starter_ideas(task).items(), "Applying the starter ideas")
+    ]
     if earlier:
-        _inherit(ledger, task, *earlier)
+        run, records = earlier
+        fitting = {written.title for written, after in starters if isinstance(after, Snapshot)}
+        if winner := Inheritance(ledger, task, records, run.name, fitting).take(run.verdict.candidate):
+            _queue(ledger, winner)
     inherited = {idea.title for idea in ledger.ideas.values()}
-    for path, written in starter_ideas(task).items():
+    for written, after in starters:
         if written.title in inherited:
             continue
         idea = record_idea(ledger, written, "starter")
-        if written.diff and not task.spec.fitness.manual:
-            try:
-                implement(ledger, idea, task.baseline, written.applied(task, task.baseline))
-            except EditError as error:
-                ledger.mark(idea.id, "unimplemented", f"The diff in {path} was refused. {error}")
+        if isinstance(after, Snapshot):
+            implement(ledger, idea, task.baseline, after)
+        elif after:
+            ledger.mark(idea.id, "unimplemented", after)
     return ledger
 
 
@@ -58,52 +63,14 @@ def implement(ledger: Ledger, idea: Idea, before: Snapshot, after: Snapshot) -> 
     return ledger.add_edit(idea.id, before, after)
 
 
-def _inherit(ledger: Ledger, task: Task, run: Run, earlier: Ledger) -> None:
-    """Take over the earlier winner, to be executed first, and the ideas that the earlier run never got to.
-
-    No score carries over. The earlier outcomes reach the model and the proxy as history.
-    """
-    winner = earlier.candidates[run.verdict.candidate]
-    old_baseline, old_winner = (earlier.snapshot(c.snapshot) for c in (earlier.candidates[BASELINE], winner))
+def _applied(task: Task, path: str, written: WrittenIdea) -> Snapshot | str | None:
+    """A starter idea's program, or why its diff was refused. `None` if it has no diff to apply."""
+    if not written.diff or task.spec.fitness.manual:
+        return None
     try:
-        program = merge.apply(old_baseline, old_winner, task.baseline)
-        if program != task.baseline:
-            task.check_edit(task.baseline, program)
-    except (merge.Conflict, EditError) as error:
-        raise InputError(f"The winner of {run.name!r} no longer fits the task's files: {error}") from error
-    if program != task.baseline:
-        edits = [_copy_edit(ledger, earlier, earlier.edits[edit]) for edit in winner.edits]
-        _queue(ledger, ledger.add_candidate(program, edits, [BASELINE], "inherited"))
-    for idea in earlier.ideas.values():
-        if idea.status in ("proposed", "ready", "banned") and idea not in earlier.ideas_in(winner.id):
-            _copy_waiting(ledger, task, earlier, idea)
-
-
-def _copy_idea(ledger: Ledger, idea: Idea) -> Idea:
-    fresh = replace(
-        idea, id=ledger.next_id(Idea), origin="inherited", parents=(), priority=0.0, random_share=False, call=None
-    )
-    return ledger.put(fresh)
-
-
-def _copy_edit(ledger: Ledger, earlier: Ledger, edit: Edit) -> str:
-    idea = ledger.mark(_copy_idea(ledger, earlier.ideas[edit.idea]).id, "tried")
-    before, after = earlier.snapshot(edit.before), earlier.snapshot(edit.after)
-    return ledger.add_edit(idea.id, before, after, departure=edit.departure).id
-
-
-def _copy_waiting(ledger: Ledger, task: Task, earlier: Ledger, idea: Idea) -> None:
-    copy = _copy_idea(ledger, idea)
-    if idea.status != "ready":
-        return
-    edit = earlier.edits_of(idea.id)[-1]
-    try:
-        after = merge.apply(earlier.snapshot(edit.before), earlier.snapshot(edit.after), task.baseline)
-        task.check_edit(task.baseline, after)
-    except (merge.Conflict, EditError):
-        ledger.mark(copy.id, "proposed")
-    else:
-        implement(ledger, copy, task.baseline, after)
+        return written.applied(task, task.baseline)
+    except EditError as error:
+        return f"The diff in {path} was refused. {error}"
 
 
 def _queue(ledger: Ledger, candidate: Candidate, seed: int = 0) -> None:
