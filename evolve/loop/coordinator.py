@@ -12,6 +12,7 @@ from evolve.jobs import Outcome, Reply, Request
 from evolve.loop import inbox
 from evolve.loop.dispatch import Dispatcher
 from evolve.loop.history import history, own_proxy
+from evolve.loop.losses import Losses
 from evolve.loop.operators import Operators
 from evolve.loop.progress import Progress, describe_call, progress
 from evolve.loop.publish import publish
@@ -41,7 +42,8 @@ class Coordinator:
         self._ideation = Ideation(ledger, state.task, run.settings, self._search, past)
         self._triage = Triage(ledger, run.spec, past, run.settings.seed, own_proxy(state.task))
         self._operators = Operators(state, pool, self._search)
-        self._dispatcher = Dispatcher(state, pool, self._search, run.settings.workers)
+        self._losses = Losses(ledger, self._search)
+        self._dispatcher = Dispatcher(state, pool, self._losses, run.settings.workers)
         self._ending: Ending | None = None
         self._winding_down = False
         self._stopped = False
@@ -62,28 +64,54 @@ class Coordinator:
                 results = [] if self._search.done else self._pool.wait(TICK_SECONDS / 2)
                 # A scheduler signals every process at once, and an execution that it killed did not fail.
                 self._receive([(name, result) for name, result in results if not signals or result.status == "ok"])
-            return Ending("stopped" if self._stopped else "finished", self._stop_reason())
+            return self._conclude()
         finally:
+            self._losses.shelve()
             self._publish()
             self._state.abandon_calls()
 
     def _hand_out_work(self) -> None:
+        self._ideation.repeats.follow()
+        if warning := self._ideation.repeats.warning:
+            self._state.warn(warning)
         self._triage.update()
         requests: list[Request] = []
         if self._dispatcher.has_baseline and not self._winding_down:
             requests.extend(iter(self._ideation.ask, None))
             self._operators.fill(self._ideation.active)
-        if self._ideation.failure:
-            raise RunError(self._ideation.failure)
+        if failure := self._ideation.fault or (self._ideation.failure if self._has_no_idea() else None):
+            raise RunError(failure)
         if self._ideation.capped and (reason := self._ideation.stop_reason):
             self._finish_what_is_paid_for(reason)
         coming = not self._winding_down and (self._ideation.active or self._operators.active)
-        self._dispatcher.fill(lambda: self._search.ask(coming))
+        self._dispatcher.fill(lambda: self._losses.ask(coming))
         self._state.save()
         self._dispatcher.send()
         self._operators.send()
         for request in requests:
             self._pool.call(request)
+
+    def _has_no_idea(self) -> bool:
+        """Whether no idea has been executed, and only a model could bring one that can be."""
+        ledger = self._state.ledger
+        return not (ledger.count("ready") or len(ledger.candidates) > 1 or self._operators.active)
+
+    def _conclude(self) -> Ending:
+        """A run whose model gave nothing fails, but only now that its winner is confirmed.
+
+        If the model had ideas, and the run ended while it was still trying to implement them, a warning will do.
+        """
+        ideation, verdict = self._ideation, self._search.verdict()
+        failure = ideation.failure or (None if ideation.gave_ideas else ideation.complaint)
+        if failure and not (self._stopped or ideation.fault):
+            outcome = f"its winner, {verdict.candidate}, is confirmed" if verdict.confirmed else "confirmed no gain"
+            raise RunError(
+                f"{failure}\nThe model gave nothing, so the run searched on with the ideas that it had, "
+                f"and {outcome}. `evolve status` and `evolve export` have the result."
+            )
+        if ideation.complaint:
+            self._state.warn(ideation.complaint)
+        return Ending("stopped" if self._stopped else "finished", self._stop_reason())
 
     def _receive(self, results: list[tuple[str, Outcome | Reply]]) -> None:
         """Every result of the batch is recorded, even if one of them ends the run."""

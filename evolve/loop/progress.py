@@ -59,7 +59,8 @@ def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -
         metric, metrics = fitness.objectives[0].name, execution.metrics
         broken = [limit for limit in fitness.limits if limit.metric in metrics and not limit.holds(metrics)]
         return f"{execution.id} {what}: {metric} {metrics[metric]:.5g}" + "".join(f"; breaks {each}" for each in broken)
-    return f"{execution.id} {what}: {execution.status}. {execution.reason}"
+    status = execution.status if execution.finished else "lost, and waits to be sent again"
+    return f"{execution.id} {what}: {status}. {execution.reason}"
 
 
 def describe_call(ledger: Ledger, call_id: str) -> str:

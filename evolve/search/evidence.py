@@ -11,7 +11,8 @@ from evolve.search.genes import Genes
 from evolve.stats import capped, same
 from evolve.task.spec import Constraint, Fitness
 
-_SENDINGS = 2  # of one candidate whose workers keep dying
+_SENDINGS = 3  # lost executions of one candidate
+_DEATHS = 5  # of workers under one execution; it has then been lost again while others ran through
 
 
 @dataclass(slots=True)
@@ -96,7 +97,7 @@ class Evidence:
         return candidate not in self.tallies and candidate not in self.in_flight()
 
     def owed(self) -> str | None:
-        """A candidate whose only execution was lost."""
+        """A candidate whose executions were all lost, and that has not been shown to be the cause."""
         lost = (candidate for candidate, times in self._lost.items() if times < _SENDINGS)
         return next((candidate for candidate in lost if self.untried(candidate) and self.allowed(candidate)), None)
 
@@ -135,7 +136,7 @@ class Evidence:
     def _tally(self, execution: Execution) -> None:
         candidate = execution.candidate
         if execution.status == "lost":
-            self._lost[candidate] = self._lost.get(candidate, 0) + 1
+            self._lost[candidate] = _SENDINGS if execution.attempts >= _DEATHS else self._lost.get(candidate, 0) + 1
             return
         tally = self.tallies.setdefault(candidate, Tally())
         tally.latest = max(tally.latest, number(execution.id))

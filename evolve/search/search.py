@@ -28,7 +28,7 @@ Part = Literal["recombination", "effect model", "knobs"]
 SPENT = "The budget of executions is spent."
 EXHAUSTED = "There is nothing left to try."
 _PAUSED = "A confirmation is under way."  # one that an earlier coordinator began; the search goes on after it
-_OURS: tuple[Purpose, ...] = ("search", "screening", "confirmation", "held-out")
+OURS: tuple[Purpose, ...] = ("search", "screening", "confirmation", "held-out")
 
 
 def minimum_executions(spec: TaskSpec) -> int:
@@ -70,19 +70,24 @@ class Search:
         beliefs = self._learner.follow()
         if beliefs is None:
             return self._baseline()
-        if execution := hand_out(self._ledger, *_OURS):
+        if execution := hand_out(self._ledger, *OURS):
             return execution
         if self.stop_reason == _PAUSED:
             self._advance()
         if self.stop_reason is None and (execution := self._search(beliefs, ideas_coming)):
             return execution
         self._advance()
-        return hand_out(self._ledger, *_OURS)
+        return hand_out(self._ledger, *OURS)
 
     def tell(self, execution: Execution) -> None:
         self._ledger.put(execution)
         self._learner.follow()
         self._advance()
+
+    def repeat_baseline(self) -> Execution | None:
+        """An execution that shows whether the workers work. `None` if it would spoil the confirmation."""
+        room = self._settings.executions - self._evidence.spent - self._confirmation.cost(FEWEST_PAIRS)
+        return self._start(BASELINE) if room > 0 and not self._busy("confirmation", "held-out") else None
 
     def wind_down(self, reason: str) -> None:
         """Stop searching, and confirm once the executions in flight are back."""
@@ -204,4 +209,4 @@ class Search:
         return self._settings.executions - self._evidence.spent - reserve
 
     def _busy(self, *purposes: Purpose) -> bool:
-        return any(execution.purpose in (purposes or _OURS) for execution in self._ledger.unfinished.values())
+        return any(execution.purpose in (purposes or OURS) for execution in self._ledger.unfinished.values())

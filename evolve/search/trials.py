@@ -112,7 +112,9 @@ class Trials:
         known = self._ledger.candidate_with(program.snapshot.id)
         if known is None:
             return True
-        return self._evidence.untried(known.id) and self._evidence.allowed(known.id) and known.operator == TRY
+        evidence = self._evidence
+        wanted = evidence.untried(known.id) and evidence.allowed(known.id) and not evidence.given_up(known.id)
+        return wanted and known.operator == TRY
 
     def _record(self, program: Program, host: str) -> str:
         return self._ledger.add_candidate(program.snapshot, self._genes.record(program.genes, ()), [host], TRY).id

@@ -13,7 +13,7 @@ PRICED = TOML + "[[models]]\nname = 'm'\nmax_tokens = 500\ninput_price = 100\nou
 
 
 def researcher():
-    """Proposes the switches one after another, then idle comments for ever."""
+    """Proposes the switches one after another, then idle statements for ever."""
     titles = itertools.chain((f"Turn on {name}" for name in "adbec"), (f"Note {n}" for n in itertools.count()))
 
     def script(request):
@@ -21,7 +21,7 @@ def researcher():
             return model.ideas(next(titles), next(titles))
         name = request.idea.split()[-1]
         if name.isdigit():
-            return model.edit("model.py", "f = False", f"# note {name}\nf = False")
+            return model.edit("model.py", "f = False", f"note_{name} = None\nf = False")
         return model.edit("model.py", f"{name} = False", f"{name} = True")
 
     return script
@@ -53,9 +53,22 @@ def test_a_bad_key_stops_the_run_which_resumes_once_it_is_mended(launch, task, d
         assert evolve.Run("r", db).resume(base_url=server.url)["best"]["confirmed"]
 
 
-def test_useless_replies_stop_the_run_and_say_why(launch, task):
+def test_useless_replies_stop_the_run_and_say_why(launch, task, db):
     with model.serve(lambda _: "I am a teapot.") as server, pytest.raises(evolve.RunError, match="ever worked"):
         launch(task, base_url=server.url)
+    assert len(server.requests) <= 100
+    assert len(evolve.Run("r", db).executions()) == 1
+
+
+def test_a_model_that_gives_nothing_fails_the_run_only_once_its_winner_is_confirmed(launch, tmp_path, db):
+    task = switches_task(tmp_path / "task", "ab", toml=PRICED)
+    with model.serve(lambda _: "I am a teapot.") as server, pytest.raises(evolve.RunError) as failure:
+        launch(task, base_url=server.url)
+    status = evolve.Run("r", db).status()
+    assert (status["status"], status["best"]["gain"], status["best"]["confirmed"]) == ("failed", 5, True)
+    assert "No proposal ever worked" in str(failure.value)
+    assert f"{status['best']['candidate']}, is confirmed" in str(failure.value)
+    assert evolve.Run("r", db).export(patch=tmp_path / "best.patch")["confirmed"]
     assert len(server.requests) <= 100
 
 

@@ -215,6 +215,17 @@ def test_fault_a_lost_execution_is_sent_again_and_its_idea_is_not_blamed():
     assert "a" in bench.titles(bench.finish().candidate)
 
 
+@pytest.mark.parametrize(("deaths", "runs_again"), [([3, 3], True), ([3, 3, 3], False), ([5], False)])
+def test_a_stored_run_sends_a_lost_candidate_again_unless_it_was_the_cause(deaths, runs_again):
+    bench = Bench.of_switches("abcd", additive)
+    search = bench.start()
+    for attempts in deaths:
+        while (execution := search.ask()).candidate == BASELINE:
+            search.tell(bench.execute(execution))
+        search.tell(replace(execution, status="lost", attempts=attempts))
+    assert ("a" in bench.titles(bench.run().candidate)) == runs_again
+
+
 def test_a_banned_idea_is_never_run_again_nor_in_the_winner():
     bench = Bench.of_switches("abcdef", additive, noise=0.1)
     bench.start(50)
