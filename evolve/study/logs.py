@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from evolve.errors import InputError, nearest
 from evolve.records import Trial
+from evolve.study.statuses import Fate, read_fates, status_columns
 from evolve.tables import Row, Table, keyword, read_table
 from evolve.text import one_line
 
@@ -19,18 +20,10 @@ _OPTIONAL = ("score", "status", ("step", "id"), ("parent_step", "parent", "paren
 _NEVER_THE_SCORE = {"status", "step", "parent_step", "commit", "memory_gb", "column_1", "index", "seed", "date", *_IDEA}
 _TOTALS = ("", "total", "sum", "mean", "average")
 
-_Fate = Literal["kept", "discarded", "crashed", "ran", "unknown"]
-_FATES: dict[str, _Fate] = {
-    **dict.fromkeys(("keep", "kept", "accept", "accepted", "baseline"), "kept"),
-    **dict.fromkeys(("discard", "discarded", "reject", "rejected", "revert", "reverted"), "discarded"),
-    **dict.fromkeys(("crash", "crashed", "fail", "failed", "failure", "error", "timeout", "oom"), "crashed"),
-    **dict.fromkeys(("", "ok", "done", "success", "complete", "completed", "finished"), "ran"),
-}
-
 
 class _Entry(NamedTuple):
     row: Row
-    fate: _Fate
+    fate: Fate
     score: float | None  # times the sign, so higher is better; `None` if it crashed
 
 
@@ -83,7 +76,8 @@ def _score_column(table: Table, asked: str | None, metric: str | None) -> str:
         return keyword(asked)
     if named := next((name for name in (keyword(metric or ""), "score") if name in columns), None):
         return named
-    others = [name for name in columns if name not in _NEVER_THE_SCORE]
+    statuses = status_columns(table)
+    others = [name for name in columns if name not in _NEVER_THE_SCORE and name not in statuses]
     second = columns[columns.index("commit") + 1 :][:1] if "commit" in columns else columns[1:2]
     if second and second[0] in others and ("commit" in columns or columns[0] == "idea"):
         return second[0]
@@ -113,7 +107,7 @@ def _in_order(table: Table) -> Table:
 
 def _entries(table: Table, column: str, sign: int) -> tuple[list[_Entry], list[str]]:
     """The rows that have an outcome, and a warning for each kind of row that was not understood."""
-    fates = {row.number: _fate(row, column) for row in table.rows}
+    fates, doubted = read_fates(table, column)
     # A crash is scored 0, 10 or anything else, so its cell is not read.
     scored = replace(table, rows=tuple(row for row in table.rows if fates[row.number] != "crashed"))
     scores = {row.number: score for row, score in zip(scored.rows, scored.numbers(column), strict=True)}
@@ -134,15 +128,18 @@ def _entries(table: Table, column: str, sign: int) -> tuple[list[_Entry], list[s
         (blank, f"left out, since there is no {column} and no status of crash"),
         (totals, "left out, since it looks like a row of totals"),
         ([entry.row for entry in entries[1:] if not entry.row["idea"]], "read, although the idea is blank"),
+        (doubted, f"read as a crash, since its {column} is 0 and its status is unknown"),
+        (_lone_zeros(entries), f"read as the best {column}, although a 0 often marks a crash; if so, add a status"),
         (unknown, "read as not kept, since the status is none of keep, discard and crash"),
     )
     return entries, [f"{_name_rows(rows)}: {problem}." for rows, problem in problems if rows]
 
 
-def _fate(row: Row, column: str) -> _Fate:
-    if _FATES.get(keyword(row[column])) == "crashed":
-        return "crashed"
-    return _FATES.get(keyword(row.cells.get("status", "")).partition("_")[0], "unknown")
+def _lone_zeros(entries: list[_Entry]) -> list[Row]:
+    """The rows that beat all others with a score of exactly 0, and that nobody says were kept."""
+    if any(entry.score and entry.score > 0 for entry in entries):
+        return []
+    return [entry.row for entry in entries[1:] if entry.score == 0 and entry.fate == "ran"]
 
 
 def _name_rows(rows: list[Row]) -> str:
@@ -153,11 +150,13 @@ def _name_rows(rows: list[Row]) -> str:
 def _inferred_parents(entries: list[_Entry]) -> list[float | None]:
     """The score of each row's parent."""
     keeps = any(entry.fate in ("kept", "discarded") for entry in entries)
+    # Beside rows that are known to have run, one with an unknown status may well be a failure.
+    sound = "ran" if any(entry.fate == "ran" for entry in entries[1:]) else "unknown"
     parents: list[float | None] = []
     parent = None
     for _, fate, score in entries:
         parents.append(parent)
-        if score is not None and (parent is None or (fate == "kept" if keeps else score > parent)):
+        if score is not None and (parent is None or (fate == "kept" if keeps else fate == sound and score > parent)):
             parent = score
     return parents
 

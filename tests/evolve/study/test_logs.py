@@ -133,3 +133,31 @@ def test_the_raw_and_clean_forms_of_a_public_log_give_the_same_changes(name):
     assert changes(raw) == changes(clean)
     assert not raw.backwards
     assert read_log(PUBLIC / "raw" / f"{name}.tsv", -sign).backwards
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        *((name, "keep,crash,keep,discard") for name in ("outcome", "Result", "what happened")),
+        *(("status", f"ok,{word},ok,ok") for word in ("out of memory", "Timed out", "RuntimeError: x", "NaN", "eh?")),
+        ("state", "finished,killed,finished,finished"),
+        ("status", "keep,discard (OOM),keep (fixed the crash),not kept"),
+        ("crashed", "false,true,false,false"),
+        ("success", "1,0,1,1"),
+        ("exit code", "0,137,0,0"),
+        ("error", ",CUDA out of memory,,"),
+    ],
+)
+def test_a_crash_is_noticed_whatever_its_column_and_wording(read, column, cells):
+    rows = zip(("base,1", "double the batch,0", "warm up,0.75", "no dropout,0.875"), cells.split(","), strict=True)
+    history = read("\n".join([f"idea,loss,{column}", *map(",".join, rows)]), -1)
+    assert changes(history) == [None, 0.25, -0.125]
+    assert bool(history.warnings) == ("eh?" in cells)
+
+
+def test_a_column_of_other_words_is_no_status(read):
+    assert changes(read("idea,score,model\nbase,1,baseline\na,0.5,baseline\nb,2,baseline\nc,3,big")) == [-0.5, 1, 1]
+
+
+def test_a_zero_that_wins_without_a_status_is_named(read):
+    assert read("idea,loss\nbase,1\na,0", -1).warnings[0].startswith("Row 3: read as the best loss")
