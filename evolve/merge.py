@@ -6,11 +6,12 @@ different words of one line. A clean merge can still be wrong, so its result is 
 
 import re
 from collections import Counter
-from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
+from evolve.diff import changes, split
 from evolve.snapshot import Snapshot
+from evolve.source import Source
 
 _TOKEN = re.compile(rb"""\"[^"]*"|'[^']*'|-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*|[\w\x80-\xff]+|\s+|.""")
 _FUNCTION = re.compile(rb"^(?:def|class|function|fn|func) +(\w+)", re.MULTILINE)
@@ -33,44 +34,42 @@ class Hunk(NamedTuple):
 
 def apply(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot:
     """Make the change from `before` to `after` in `onto`, or raise `Conflict`. Swap the two to take it out."""
-    changes: dict[str, bytes | None] = {}
+    files: dict[str, bytes | None] = {}
     for path in before.differences(after):
         base, theirs, ours = before.files.get(path), after.files.get(path), onto.files.get(path)
         if ours in (base, theirs):
-            changes[path] = theirs
-        elif base is None or theirs is None or ours is None or b"\0" in base + theirs + ours:
+            files[path] = theirs
+        elif base is None or theirs is None or ours is None:
             raise Conflict(path)
+        elif b"\0" in base + theirs + ours:
+            files[path] = _merge_wide(path, Source(base), Source(ours), Source(theirs))
         else:
-            changes[path] = _merge_text(path, base, ours, theirs)
-    return onto.changed(changes)
+            files[path] = _merge_text(path, base, ours, theirs)
+    return onto.changed(files)
 
 
 @lru_cache(maxsize=256)
 def hunks(old: bytes, new: bytes) -> tuple[Hunk, ...]:
     """The changes from one text to another, in order. Lines that are replaced one for one get a hunk each."""
     a, b = tuple(old.split(b"\n")), tuple(new.split(b"\n"))
-    head = _shared_length(a, b)
-    tail = _shared_length(a[head:][::-1], b[head:][::-1])
-    a, b = a[head : len(a) - tail], b[head : len(b) - tail]
-    blocks = [
-        (i, j, b[k:m])
-        for tag, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
-        if tag != "equal"
-    ]
+    blocks = [(i, j, b[k:m]) for i, j, k, m in changes(split(old), split(new))]
     # Among repeated lines the longest match can be a shifted one, although the lines were changed in place.
     if len(a) == len(b) and sum(map(bytes.__ne__, a, b)) <= sum(j - i for i, j, _ in blocks):
         blocks = [(0, len(a), b)]
     found: list[Hunk] = []
     for i, j, lines in blocks:
         if j - i == len(lines):
-            found += [Hunk(head + n, head + n + 1, (line,)) for n, line in enumerate(lines, i) if line != a[n]]
+            found += [Hunk(n, n + 1, (line,)) for n, line in enumerate(lines, i) if line != a[n]]
         else:
-            found.append(Hunk(head + i, head + j, lines))
+            found.append(Hunk(i, j, lines))
     return tuple(found)
 
 
-def _shared_length(a: Lines, b: Lines) -> int:
-    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+def _merge_wide(path: str, *sides: Source) -> bytes:
+    """Files that hold NUL bytes: either text in UTF-16 or UTF-32, or binary files, which cannot be merged."""
+    if len({side.encoding for side in sides}) > 1 or any("\0" in side.text for side in sides):
+        raise Conflict(path)
+    return sides[0].encode(_merge_text(path, *(side.text.encode() for side in sides)).decode())
 
 
 def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
@@ -86,9 +85,12 @@ def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
             raise Conflict(path)
         else:
             merged.append(hunk)
-    for hunk in reversed(merged):
-        lines[hunk.start : hunk.end] = hunk.lines
-    result = b"\n".join(lines)
+    pieces: list[bytes] = []
+    position = 0
+    for hunk in merged:
+        pieces += [*lines[position : hunk.start], *hunk.lines]
+        position = hunk.end
+    result = b"\n".join(pieces + lines[position:])
     if _defines_twice(base, ours, theirs, result):
         raise Conflict(path)
     return result
@@ -110,7 +112,7 @@ def _combine(path: str, base: Lines, one: Lines, other: Lines) -> Lines:
     """Two different replacements of the same lines. They arrive sorted, so the result does not depend on the side."""
     if not base:
         short, long = sorted((one, other), key=len)
-        contained = any(long[n : n + len(short)] == short for n in range(len(long)))
+        contained = b"\n%b\n" % b"\n".join(short) in b"\n%b\n" % b"\n".join(long)
         return long if contained and any(map(bytes.strip, short)) else one + other
     if len(base) == len(one) == len(other) == 1:
         old, left, right = (_TOKEN.findall(side[0]) for side in (base, one, other))

@@ -1,13 +1,15 @@
 """Unified diffs, as people, git and models write them."""
 
-import difflib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from evolve.diff import Change, changes
 from evolve.errors import EditError
 from evolve.snapshot import Snapshot
+from evolve.source import Source
+from evolve.text import decode
 
 _HUNK_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _NO_NEWLINE = b"\\ No newline at end of file\n"
@@ -34,15 +36,31 @@ def apply_patch(snapshot: Snapshot, diff: bytes) -> Snapshot:
 
     Paths are not checked here: pass the result through `Task.check_edit`.
     """
+    by_git = b"diff --git " in diff
     for patch in _parse(diff):
         old, new = (_resolve(path, patch, snapshot) for path in (patch.old, patch.new))
         if old is not None and old not in snapshot.files:
-            raise EditError(f"The diff changes {old!r}, which is not among the editable files.")
+            old = new = _intended(old, old == new, patch, snapshot)
         if new is not None and new != old and new in snapshot.files:
             raise EditError(f"The diff creates {new!r}, which already exists.")
-        content = _apply_hunks(old or new or "", snapshot.files[old] if old else b"", patch.hunks)
+        if old:
+            content = _apply_in_encoding(old, snapshot.files[old], patch.hunks, by_git)
+        else:
+            content = _apply_hunks(new or "", b"", patch.hunks)
         snapshot = snapshot.changed({**({old: None} if old else {}), **({new: content} if new else {})})
     return snapshot
+
+
+def named_paths(snapshot: Snapshot, diff: bytes) -> list[str]:
+    """The paths that a diff would change, create or remove."""
+    paths = (_resolve(path, patch, snapshot) for patch in _parse(diff) for path in (patch.old, patch.new))
+    return [path for path in paths if path]
+
+
+def namesakes(path: str, files: Iterable[str]) -> list[str]:
+    """The files that `path` may stand for, if it has lost folders at its start, gained some, or changed its case."""
+    wanted = f"/{path.casefold()}"
+    return sorted(name for name in files if (full := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(full))
 
 
 def unified_diff(before: Snapshot, after: Snapshot) -> bytes:
@@ -52,7 +70,12 @@ def unified_diff(before: Snapshot, after: Snapshot) -> bytes:
 
 def diff_text(before: Snapshot, after: Snapshot) -> str:
     """The diff for reading, not for applying."""
-    return unified_diff(before, after).decode(errors="replace").replace("\0", "\ufffd")
+    paths = before.differences(after)
+    old, new = (
+        Snapshot({path: Source(side.files[path]).text.encode() for path in paths if path in side.files})
+        for side in (before, after)
+    )
+    return unified_diff(old, new).decode().replace("\0", "\ufffd")
 
 
 def _file_diff(path: str, before: Snapshot, after: Snapshot) -> Iterator[bytes]:
@@ -62,10 +85,41 @@ def _file_diff(path: str, before: Snapshot, after: Snapshot) -> Iterator[bytes]:
     if old is None or new is None:
         yield b"new file mode 100644\n" if old is None else b"deleted file mode 100644\n"
     tab = b"\t" if " " in path else b""
-    sides = [re.findall(rb"[^\n]*\n|[^\n]+", content or b"") for content in (old, new)]
-    names = (b"/dev/null" if old is None else a + tab, b"/dev/null" if new is None else b + tab)
-    for line in difflib.diff_bytes(difflib.unified_diff, sides[0], sides[1], *names, n=_CONTEXT):
-        yield line if line.endswith(b"\n") else line + b"\n" + _NO_NEWLINE
+    sides = [re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode("latin-1")) for content in (old, new)]
+    if found := changes(*sides):
+        yield b"--- %s\n" % (b"/dev/null" if old is None else a + tab)
+        yield b"+++ %s\n" % (b"/dev/null" if new is None else b + tab)
+    for group in _neighbours(found):
+        for row in _hunk_rows(group, *sides):
+            yield row.encode("latin-1") + (b"" if row.endswith("\n") else b"\n" + _NO_NEWLINE)
+
+
+def _neighbours(found: list[Change]) -> list[list[Change]]:
+    """The changes in groups, each of which makes one hunk since their context lines touch."""
+    groups: list[list[Change]] = []
+    for change in found:
+        if not groups or change.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(change)
+    return groups
+
+
+def _hunk_rows(group: list[Change], old: list[str], new: list[str]) -> Iterator[str]:
+    first, last = group[0], group[-1]
+    above, below = min(_CONTEXT, first.start), min(_CONTEXT, len(old) - last.end)
+    position = first.start - above
+    yield f"@@ -{_range(position, last.end + below)} +{_range(first.new_start - above, last.new_end + below)} @@\n"
+    for change in group:
+        yield from (" " + line for line in old[position : change.start])
+        yield from ("-" + line for line in old[change.start : change.end])
+        yield from ("+" + line for line in new[change.new_start : change.new_end])
+        position = change.end
+    yield from (" " + line for line in old[position : position + below])
+
+
+def _range(start: int, end: int) -> str:
+    """A hunk's header counts lines from 1, and gives an empty range as the line before it."""
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
 def _quote(path: str) -> bytes:
@@ -157,6 +211,42 @@ def _resolve(path: str | None, patch: _FilePatch, snapshot: Snapshot) -> str | N
     return (path if literal else re.sub("^[ab]/", "", path)).removeprefix("./")
 
 
+def _intended(path: str, in_place: bool, patch: _FilePatch, snapshot: Snapshot) -> str:
+    """The one file that a mistaken path can mean. The lines that the hunks quote from it will confirm the choice."""
+    meant = namesakes(path, snapshot.files)
+    quotes = any(sign != b"+" for hunk in patch.hunks for sign, _ in hunk.rows)
+    if len(meant) == 1 and in_place and quotes and not {"", ".."} & set(path.split("/")):
+        return meant[0]
+    hint = f" Give the whole path: {' or '.join(map(repr, meant[:5]))}." if meant else ""
+    raise EditError(f"The diff changes {path!r}, which is not among the editable files.{hint}")
+
+
+def _apply_in_encoding(path: str, content: bytes, patch: list[_Hunk], by_git: bool) -> bytes:
+    """A diff that git made holds the file's own bytes. One that was typed is in the encoding it was saved in."""
+    source = Source(content)
+    rows = [row for hunk in patch for row in hunk.rows]
+    written = b"\n".join(text for _, text in rows)
+    quoted = next((text.strip() for sign, text in rows if sign != b"+" and not text.isascii()), None)
+    if source.unicode:
+        # A file of plain ASCII is as much Latin-1 as UTF-8, so git may have seen it become either.
+        own_bytes = b"\0" in written or (by_git and content.isascii() and b"\0" not in content)
+    else:
+        own_bytes = quoted in content if quoted else not _is_utf8(written)
+    if own_bytes:
+        return _apply_hunks(path, content, patch)
+    texts = iter((written if _is_utf8(written) else decode(written).encode()).split(b"\n"))
+    patch = [replace(hunk, rows=[(sign, next(texts)) for sign, _ in hunk.rows]) for hunk in patch]
+    text = _apply_hunks(path, source.text.encode(), patch).decode()
+    try:
+        return source.encode(text)
+    except EditError as error:
+        raise EditError(f"The diff cannot be applied to {path!r}: {error}.") from None
+
+
+def _is_utf8(content: bytes) -> bool:
+    return content.decode(errors="ignore").encode() == content
+
+
 def _apply_hunks(path: str, content: bytes, patch: list[_Hunk]) -> bytes:
     if not patch:
         return content
@@ -184,14 +274,15 @@ def _apply_hunks(path: str, content: bytes, patch: list[_Hunk]) -> bytes:
 def _locate(lines: list[bytes], wanted: list[bytes], hint: int | None, label: str) -> int:
     if not wanted:
         return len(lines) if hint is None else max(0, min(hint, len(lines)))
-    have, want = ([line.removeprefix(b"\xef\xbb\xbf").rstrip() for line in side] for side in (lines, wanted))
-    places = [n for n, line in enumerate(have) if line == want[0] and have[n : n + len(want)] == want]
-    if hint in places:
+    want = _plain(wanted)
+    if hint is not None and hint >= 0 and _plain(lines[hint : hint + len(want)]) == want:
         return hint
-    if len(places) == 1:
-        return places[0]
-    if places:
-        raise EditError(f"{label} matches in {len(places)} places, and its line number is none of them.")
+    have = _plain(lines)
+    text, sought = (b"\n".join([b"", *side, b""]) for side in (have, want))
+    if (offset := text.find(sought)) >= 0:
+        if text.find(sought, offset + 1) < 0:
+            return text.count(b"\n", 0, offset)
+        raise EditError(f"{label} matches in 2 places or more, and its line number is none of them.")
     present = set(have)
     missing = next((line for line in want if line not in present), None)
     detail = (
@@ -200,3 +291,7 @@ def _locate(lines: list[bytes], wanted: list[bytes], hint: int | None, label: st
         else f"there is no line {missing.decode(errors='replace')!r}"
     )
     raise EditError(f"{label} does not match the file: {detail}.")
+
+
+def _plain(lines: list[bytes]) -> list[bytes]:
+    return [line.removeprefix(b"\xef\xbb\xbf").rstrip() for line in lines]

@@ -1,6 +1,7 @@
 """Reads text from users, models and logs, and keeps it inert wherever it goes."""
 
 import json
+import logging
 import re
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from evolve.errors import InputError
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# The library mistakes an empty file for one that it could not decode, and would say so on the terminal.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -23,11 +27,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(content: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a BOM; failing those, Windows-1252."""
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+    """The text of a file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or in Windows-1252."""
+    return decode_with_name(content)[0]
+
+
+def decode_with_name(content: bytes) -> tuple[str, str]:
+    """That text, and the name of its encoding. Latin-1 holds any bytes, so the library never has to guess."""
+    from bs4 import UnicodeDammit  # slow to import, and `evolve --help` has no need of it
+
+    found = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"])
+    return str(found.unicode_markup), str(found.original_encoding)
 
 
 def storable(text: str) -> str:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from evolve.errors import EditError
 from evolve.snapshot import Snapshot
+from evolve.task.task import syntax_error
 
 MOST_CHANGES = 200  # in one reply
 _OPENER = re.compile(r"\s*+(<{4,}+) *+SEARCH\W*+", re.I)
@@ -13,6 +14,7 @@ _CLOSER = re.compile(r"\s*+(>{4,}+) *+REPLACE\W*+", re.I)
 _FENCE = re.compile(r" {0,3}(`{3,}+|~{3,}+)([^`]*+)")
 _LABEL = re.compile(r"(file|filename|path|new file|delete)[*_]*+ ?:(.+)", re.I)
 _BARE_PATH = re.compile(r"[\w./\\~@+-]+")
+_PARSED = (".py", ".json", ".toml")
 _DECORATION = " \t*`'\"#:"
 
 
@@ -23,6 +25,7 @@ class Block:
     path: str | None
     lines: list[str]
     width: int  # of its markers
+    new: bool = False  # the reply calls its file a new one
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Listing:
     path: str | None
     lines: list[str]
     labelled: bool
+    new: bool = False  # the reply calls it a new file
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,44 @@ def is_diff(lines: list[str]) -> bool:
     return any(line.startswith("--- ") and after.startswith("+++ ") for line, after in pairwise(lines))
 
 
+def code_lines(lines: list[str], start: int) -> int:
+    """How many lines belong to a code block or SEARCH/REPLACE block that opens at `start`. 0 if it is never closed."""
+    if opener := _OPENER.fullmatch(lines[start]):
+        end = _block_end(lines, start + 1, len(opener[1]))
+    elif fence := _FENCE.fullmatch(lines[start]):
+        end = _fence_end(lines, start + 1, fence[1])
+    else:
+        return 0
+    return end + 1 - start if end < len(lines) else 0
+
+
+def _block_end(lines: list[str], start: int, width: int) -> int:
+    # Markers far shorter than the block's own are content: that is how a file that holds markers is edited.
+    for end in range(start, len(lines)):
+        if (closer := _CLOSER.fullmatch(lines[end])) and len(closer[1]) >= width - 2:
+            return end
+        if (opener := _OPENER.fullmatch(lines[end])) and len(opener[1]) >= width - 2:
+            break
+    return len(lines)
+
+
+def _fence_end(lines: list[str], start: int, fence: str) -> int:
+    # In a diff, a fence behind a space is a line of context.
+    context = " " if is_diff(lines[start : start + 4]) else ()
+    depth = 1
+    for end in range(start, len(lines)):
+        if (inner := _FENCE.fullmatch(lines[end])) and inner[1].startswith(fence) and not inner[0].startswith(context):
+            depth += -1 if _is_bare(inner) else 1
+            if not depth:
+                return end
+    return len(lines)
+
+
+def _is_bare(fence: re.Match[str]) -> bool:
+    """Whether a fence names no language, so that it may open a block or close one."""
+    return not fence[2].strip(" \t\ufffd")
+
+
 class _Scanner:
     def __init__(self, lines: list[str], code: Snapshot) -> None:
         self._lines = lines
@@ -62,6 +104,7 @@ class _Scanner:
         self._scan = Scan()
         self._path: str | None = None
         self._labelled = False
+        self._new_files: set[str] = set()
         self._fences = 0  # each may read on to the reply's end
         self._wrapped = False  # inside a code block that only wraps SEARCH/REPLACE blocks
 
@@ -87,6 +130,8 @@ class _Scanner:
         bare = line.strip(_DECORATION)
         if label := _label(line):
             path = label[2].strip(_DECORATION).removeprefix("./")
+            if label[1].lower() == "new file":
+                self._new_files.add(path)
             if label[1].lower() != "delete":
                 self._path, self._labelled = path, True
             elif label[1] == "DELETE" or path in self._code.files:
@@ -99,59 +144,65 @@ class _Scanner:
                 self._path = None
 
     def _block(self, start: int, width: int) -> int:
-        # Markers far shorter than the block's own are content: that is how a file that holds markers is edited.
-        for end in range(start, len(self._lines)):
-            if (closer := _CLOSER.fullmatch(self._lines[end])) and len(closer[1]) >= width - 2:
-                self._scan.changes.append(Block(self._path, self._lines[start:end], width))
-                self._labelled = False
-                return end + 1
-            if (opener := _OPENER.fullmatch(self._lines[end])) and len(opener[1]) >= width - 2:
-                break
-        raise EditError("A SEARCH block is not closed by its REPLACE marker.")
+        end = _block_end(self._lines, start, width)
+        if end == len(self._lines):
+            raise EditError("A SEARCH block is not closed by its REPLACE marker.")
+        self._scan.changes.append(Block(self._path, self._lines[start:end], width, self._path in self._new_files))
+        self._labelled = False
+        return end + 1
 
     def _fenced(self, start: int, fence: str) -> int:
         self._fences += 1
-        if self._wrapped or self._wraps_blocks(start):
+        if self._wrapped or self._wraps_blocks(start, self._labelled):
             self._wrapped = not self._wrapped
             return start
-        end = self._closing(start, fence)
-        listing = Listing(self._path, self._lines[start:end], self._labelled)
+        end = _fence_end(self._lines, start, fence)
+        listing = Listing(self._path, self._lines[start:end], self._labelled, self._path in self._new_files)
         if self._labelled and not is_diff(listing.lines[:4]):
-            self._check_extent(end, fence)
+            self._check_extent(listing, end, fence)
             self._scan.changes.append(listing)
             self._path = None
         elif any(map(_OPENER.fullmatch, listing.lines)):
             self._wrapped = True
             return start
         else:
-            if end < len(self._lines):
+            # A last fence that opens nothing may be the true end of the listing before it.
+            if end < len(self._lines) or self._scan.listings:
                 self._scan.listings.append(listing)
             self._scan.prose += self._lines[start - 1 : end + 1]
         self._labelled = False
         return end + 1
 
-    def _wraps_blocks(self, start: int) -> bool:
+    def _wraps_blocks(self, start: int, labelled: bool) -> bool:
         first = self._lines[start : start + 3]
-        return any(map(_OPENER.fullmatch, first)) or (not self._labelled and any(map(_label, first[:1])))
+        return any(map(_OPENER.fullmatch, first)) or (not labelled and any(map(_label, first[:1])))
 
-    def _closing(self, start: int, fence: str) -> int:
-        depth = 1
-        for end in range(start, len(self._lines)):
-            if (inner := _FENCE.fullmatch(self._lines[end])) and inner[1].startswith(fence):
-                depth += 1 if inner[2].strip(" \t\ufffd") else -1
-                if not depth:
-                    return end
-        return len(self._lines)
-
-    def _check_extent(self, end: int, fence: str) -> None:
+    def _check_extent(self, listing: Listing, end: int, fence: str) -> None:
         """A file that holds a fence of its own would otherwise be cut short there, in silence."""
+        path = listing.path or ""
         if end == len(self._lines):
-            raise EditError(f"The code block of {self._path!r} is never closed.")
-        holds_fence = fence.encode() in self._code.files.get(self._path or "", b"")
-        if holds_fence or (self._path or "").endswith(".md"):
-            following = (self._lines[n] for n in range(end + 1, len(self._lines)))
-            if next((line for line in following if _label(line) or line.startswith(fence)), "").startswith(fence):
-                raise EditError(f"It is unclear where {self._path!r} ends. Use a fence longer than any in the file.")
+            raise EditError(f"The code block of {path!r} is never closed. Use a fence longer than any in the file.")
+        if not self._may_close_later(end + 1, fence):
+            return
+        # In these languages a fence can only stand in a string, so a file that was cut there does not parse.
+        if not path.endswith(_PARSED) or syntax_error(
+            Snapshot({}), Snapshot({path: "\n".join(listing.lines).encode()})
+        ):
+            raise EditError(f"It is unclear where {path!r} ends. Use a fence longer than any in the file.")
+
+    def _may_close_later(self, start: int, fence: str) -> bool:
+        """Whether another fence that could close the block comes before the reply's next change."""
+        named = False  # the last line with any text named a file
+        for place in range(start, len(self._lines)):
+            line = self._lines[place]
+            if (later := _FENCE.fullmatch(line)) and later[1].startswith(fence):
+                opens = code_lines(self._lines, place) > 0
+                return _is_bare(later) and not (opens and (named or self._wraps_blocks(place + 1, labelled=False)))
+            if _OPENER.fullmatch(line) or (later and named):
+                return False
+            if bare := line.strip(_DECORATION):
+                named = bool(_label(line)) or bare in self._code.files
+        return False
 
 
 def _label(line: str) -> re.Match[str] | None:

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evolve.errors import EditError
 from evolve.operators.blocks import Block, Listing, Removal, Scan, is_diff, scan
+from evolve.operators.elisions import elision
 from evolve.operators.prompting import Briefing, readable, render
 from evolve.operators.replies import answer, remark
-from evolve.operators.substitute import first_absent, rewrite, substitute
-from evolve.patch import apply_patch
+from evolve.operators.substitute import first_absent, rewrite, searches, substitute
+from evolve.patch import namesakes
 from evolve.records import Idea
 from evolve.snapshot import Snapshot
+from evolve.task.starters import apply_diff
 from evolve.task.task import Task
 from evolve.text import one_line, storable
 
 _REMARK = re.compile(r"[ \t*_#>-]*+(DEPARTURE|INFEASIBLE|OBSOLETE)[*_]*+:(.*)", re.I)
-_MARKER = re.compile(rb"^[ \t]*+(={7,}+(?=\s*?$)|<{7,}+|>{7,}+)", re.M)
-_ELISION = re.compile(
-    r"(#|//|/\*|--|<!--)[ (\[]*+(\.\.\.|…|(the )?rest of|remaining|existing)"
-    r".{0,60}(unchanged|same|existing|as before|rest of)",
-    re.I,
-)
+_MARKER = re.compile(r"^[ \t]*+(={7,}+(?=\s*?$)|<{7,}+|>{7,}+)", re.M)
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,8 @@ class Implementation:
 
 def prompt(briefing: Briefing, order: Order, scores: Sequence[str], room: int) -> str:
     """Ask a model for the edit, with markers of a width that no line of the code has."""
-    taken = {len(marker) for content in briefing.code.files.values() for marker in _MARKER.findall(content)}
+    texts = (readable(content) or "" for content in briefing.code.files.values())
+    taken = {len(marker) for text in texts for marker in _MARKER.findall(text)}
     width = next(width for width in range(7, 10**6, 4) if width not in taken)
     return render("implement.md", briefing, room, order=order, scores=scores, width=width)
 
@@ -57,7 +55,10 @@ def agent_prompt(briefing: Briefing, order: Order, scores: Sequence[str], room: 
 def parse(reply: str, task: Task, code: Snapshot) -> Implementation:
     """Apply all the changes in a reply to `code` and check the result, or raise `EditError` and apply none."""
     found = scan(storable(answer(reply)), code)
-    return _checked(task, code, _apply(found, task, code), found.prose)
+    after = _apply(found, task, code)
+    if after is not None:
+        _check_complete(code, after)
+    return _checked(task, code, after, found.prose)
 
 
 def adopt(output: str, task: Task, code: Snapshot, left: Snapshot) -> Implementation:
@@ -75,11 +76,18 @@ def _checked(task: Task, code: Snapshot, after: Snapshot | None, prose: Sequence
     return Implementation(after, remarks.get("DEPARTURE"))
 
 
+def _check_complete(code: Snapshot, after: Snapshot) -> None:
+    for path in code.differences(after):
+        old, new = (readable(side.files.get(path, b"")) for side in (code, after))
+        if old and new and (note := elision(old, new)):
+            raise EditError(f"The edit of {path!r} leaves code out at {one_line(note, 100)!r}. Write out every line.")
+
+
 def _apply(found: Scan, task: Task, code: Snapshot) -> Snapshot | None:
     if is_diff(found.prose):
         if found.changes:
             raise EditError("The reply mixes a diff with other forms of edit. Use one form.")
-        return apply_patch(code, "\n".join(found.prose).encode())
+        return apply_diff(task, code, "\n".join(found.prose))
     if not found.changes:
         return _apply_listings(found.listings, task, code)
     unclear = (listing.path for listing in found.listings if listing.path not in (None, *code.files))
@@ -88,8 +96,7 @@ def _apply(found: Scan, task: Task, code: Snapshot) -> Snapshot | None:
             f"It is unclear whether {path!r} is a new file. If so, put `FILE: {path}` right above its code."
         )
     for count, change in enumerate(found.changes, 1):
-        if change.path is not None:
-            _check_path(change.path, task, code, must_exist=isinstance(change, Removal))
+        change = _placed(change, task, code)
         match change:
             case Block():
                 code = _apply_block(change, count, code)
@@ -100,11 +107,24 @@ def _apply(found: Scan, task: Task, code: Snapshot) -> Snapshot | None:
     return code
 
 
-def _check_path(path: str, task: Task, code: Snapshot, must_exist: bool = False) -> None:
+def _placed(change: Block | Listing | Removal, task: Task, code: Snapshot) -> Block | Listing | Removal:
+    """The change with a path that it may touch. A path with too few or too many folders is put right or refused."""
+    path = change.path
+    if path is None:
+        return change
+    mistaken = path not in code.files and path not in task.members and (isinstance(change, Removal) or not change.new)
+    meant = namesakes(path, code.files) if mistaken and not {"", ".."} & set(path.split("/")) else []
+    # Only a block's SEARCH text can confirm which file is meant. A whole file may just as well be a new one.
+    if isinstance(change, Block) and len(meant) == 1 and searches(change.lines):
+        return replace(change, path=meant[0])
+    hint = f" If you mean {' or '.join(map(repr, meant[:5]))}, give that whole path." if meant else ""
     if reason := task.refusal(path):
-        raise EditError(f"{one_line(path, 200)!r} cannot be changed: {reason}.")
-    if must_exist and path not in code.files:
-        raise EditError(f"There is no file {path!r}.")
+        raise EditError(f"{one_line(path, 200)!r} cannot be changed: {reason}.{hint}")
+    if isinstance(change, Removal) and path not in code.files:
+        raise EditError(f"There is no file {path!r}.{hint}")
+    if meant:
+        raise EditError(f"There is no file {path!r}.{hint} To add it, write `NEW FILE: {path}`.")
+    return change
 
 
 def _apply_block(block: Block, count: int, code: Snapshot) -> Snapshot:
@@ -129,25 +149,24 @@ def _apply_listings(listings: Sequence[Listing], task: Task, code: Snapshot) -> 
     """Take code blocks without a `FILE:` line for whole files, unless one may be a mere excerpt."""
     if len(listings) == len(code.files) == 1 and listings[0].path is None:
         listings = [Listing(next(iter(code.files)), listings[0].lines, labelled=False)]
-    files = {listing.path: listing.lines for listing in listings if listing.path}
+    files = {listing.path: listing for listing in listings if listing.path}
     if not files:
         return None
     if len(files) < sum(listing.path is not None for listing in listings):
-        raise EditError("Several code blocks are given for one file. Use SEARCH/REPLACE blocks.")
-    for path, lines in files.items():
-        _check_path(path, task, code)
+        raise EditError("Several code blocks are given for one file. Use SEARCH/REPLACE blocks, or a longer fence.")
+    for path, listing in files.items():
+        _placed(listing, task, code)
         old = {line.strip() for line in (readable(code.files.get(path, b"")) or "").split("\n")} - {""}
-        if 2 * len(old.intersection(map(str.strip, lines))) < len(old):
+        if 2 * len(old.intersection(map(str.strip, listing.lines))) < len(old):
             raise EditError(
                 f"The code block may be only a part of {path!r}. If it is all, put `FILE: {path}` above it."
             )
-        code = _write(path, lines, code)
+        code = _write(path, listing.lines, code)
     return code
 
 
 def _write(path: str, lines: Sequence[str], code: Snapshot) -> Snapshot:
-    content = code.files.get(path, b"")
-    gap = next((line for line in map(str.strip, lines) if _ELISION.match(line)), None)
-    if gap and content and gap.encode() not in content:
-        raise EditError(f"{path!r} is given as a whole file, but leaves code out at {one_line(gap, 100)!r}.")
-    return code.changed({path: rewrite(content, lines)})
+    try:
+        return code.changed({path: rewrite(code.files.get(path, b""), lines)})
+    except EditError as error:
+        raise EditError(f"{path!r} cannot be written: {error}.") from None

@@ -6,9 +6,10 @@ change, on a logarithmic scale where that fits, and the old value lies on the ne
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal as Choice
 
 from evolve.merge import hunks
@@ -78,15 +79,16 @@ class Knob:
 
 def find_knobs(before: Snapshot, after: Snapshot, bounds: Bounds) -> tuple[Knob, ...]:
     """The knobs of an edit: first those with bounds, then changed numbers, then new ones."""
-    found = [
-        (literal.name not in bounds, old is None, knob)
+    changed = [
+        (path, literal, old)
         for path in before.differences(after)
         for literal, old in _changes(path, before.files.get(path, b""), after.files.get(path, b""))
-        if (knob := _knob(path, literal, old, bounds.get(literal.name)))
     ]
+    changed.sort(key=lambda change: (change[1].name not in bounds, change[2] is None))
+    found = (_knob(path, literal, old, bounds.get(literal.name)) for path, literal, old in changed)
     names: Counter[str] = Counter()
     knobs = []
-    for *_, knob in sorted(found, key=lambda entry: entry[:2])[:MOST_KNOBS]:
+    for knob in islice(filter(None, found), MOST_KNOBS):
         names[knob.name] += 1
         knobs.append(knob if names[knob.name] == 1 else replace(knob, name=f"{knob.name}#{names[knob.name]}"))
     return tuple(knobs)
@@ -110,13 +112,13 @@ def _changes(path: str, old: bytes, new: bytes) -> Iterator[tuple[Literal, Liter
         first = hunk.start + len(added) - len(removed)
         removed.update(range(hunk.start, hunk.end))
         added.update(range(first, first + len(hunk.lines)))
-    earlier: dict[object, list[Literal]] = {}
+    earlier: defaultdict[object, deque[Literal]] = defaultdict(deque)
     for literal in literals(path, old, removed):
-        earlier.setdefault(_place(literal), []).append(literal)
+        earlier[_place(literal)].append(literal)
     moved = {(literal.name, literal.value) for group in earlier.values() for literal in group}
     for literal in literals(path, new, added):
         if group := earlier.get(_place(literal)):
-            if (previous := group.pop(0)).value != literal.value:
+            if (previous := group.popleft()).value != literal.value:
                 yield literal, previous
         elif (literal.name, literal.value) not in moved:
             yield literal, None

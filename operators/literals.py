@@ -16,7 +16,8 @@ _COMMENTS = {
 }
 _PROSE = ("md", "rst", "html")
 _STRING = rb'""".*?"""|' + rb"'''.*?'''|" + rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`"""
-_NUMBER = rb"(?<![\w.])(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=(?:[fFuUlL]{1,3}|_?[fiu](?:32|64))?(?![\w.]))"
+_SUFFIX = rb"(?=(?:[fFuUlL]{1,3}|_?[fiu](?:32|64))?(?![\w.]))"
+_NUMBER = rb"(?<![\w.])(?:\d++(?:_\d++)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?" + _SUFFIX
 _BINDERS = (b"=", b":", b":=", b"<-")
 _ENDS = (b",", b";", b")", b"}", b"f")
 
@@ -29,7 +30,7 @@ class Literal(NamedTuple):
     whole: bool  # written as an integer
     name: str
     bound: bool  # it is all that is assigned to its name, or passed under it
-    shape: tuple[bytes, ...]  # its line's tokens, with the numbers left out
+    shape: int  # a hash of its line's tokens, with the numbers left out
 
 
 class _Token(NamedTuple):
@@ -74,7 +75,7 @@ def _lines(suffix: str, content: bytes, last: int) -> Iterator[tuple[int, list[_
 
 
 def _on(line: int, tokens: list[_Token]) -> Iterator[Literal]:
-    shape = tuple(token.text for token in tokens if token.kind != "number" and token.text != b"-")
+    shape = hash(tuple(token.text for token in tokens if token.kind != "number" and token.text != b"-"))
     for place, token in enumerate(tokens):
         if token.kind != "number" or not math.isfinite(value := float(token.text)):
             continue

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evolve.snapshot import Snapshot
+from evolve.source import Source
 from evolve.task.task import TASK_FILE, Task
 from evolve.text import one_line, storable
 
@@ -61,7 +62,8 @@ def render(template: str, briefing: Briefing, room: int, **job: Any) -> str:
 
 def readable(content: bytes) -> str | None:
     """A file as the model sees it, with plain line ends. `None` if it is binary."""
-    return None if b"\0" in content else content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = Source(content).text
+    return None if "\0" in text else text.replace("\r\n", "\n")
 
 
 def fenced(text: str) -> str:
@@ -98,7 +100,7 @@ def _context(files: Mapping[str, bytes], room: int) -> tuple[dict[str, str], lis
     shown, left_out = {}, []
     for place, path in enumerate(sorted(files, key=lambda path: len(files[path]))):
         share = max(room // (len(files) - place), min(room, 10 * _SHORTEST_EXCERPT))
-        text = readable(files[path][: 4 * share + 4]) if share >= _SHORTEST_EXCERPT else None
+        text = readable(files[path]) if share >= _SHORTEST_EXCERPT else None
         if text is None:
             left_out.append(path)
         else:

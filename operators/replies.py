@@ -2,24 +2,45 @@
 
 import re
 
-_OPENING = re.compile(r"\s*<(think|thinking|reasoning)>")
-_LONE_CLOSING = re.compile(r"</think>[ \t]*(?:\n|$)")
+from evolve.operators.blocks import MOST_CHANGES, code_lines
+
+_NAMES = r"think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch_?pad|(?:inner_)?monologue|draft"
+# Besides plain tags, these match the special tokens with which particular models mark their reasoning.
+_OPENING = (
+    rf"[<◁]\|?(?:\w++:|begin_of_|start_)?(?P<opened>{_NAMES})(?: [^<>\n]{{0,80}}+)?\|?[>▷]"
+    r"|\[think\]|<\|channel\|?>(?:analysis|thought)"
+)
+_CLOSING = (
+    rf"[<◁](?:\|?/(?:\w++:)?|\|end_(?:of_)?)(?P<closed>{_NAMES}) ?\|?[>▷]"
+    r"|\[/think\]|<\|channel\|>final<\|message\|>|<channel\|>"
+)
+_TAG = re.compile(rf"(?P<opening>{_OPENING})|{_CLOSING}", re.I)
+_QUOTATION = re.compile(
+    r"(?<!`)`[^`\n]++`"  # a span of code
+    r'|(?:(?<=":)|(?<=",)|(?<=\[)|^) *+"(?:[^"\\\n]|\\.)*+"'  # a JSON string
+    r"|^@@.*(?:\n(?:[-+ \\].*|$))*+",  # the rows of a diff
+    re.M,
+)
+_MID_SENTENCE = re.compile(r"(?:[\w,] |['\"(])\Z")
+_MOST_THOUGHTS = 50  # each may read on to the reply's end
 _NOTHING = {"", "none", "null", "no", "false", "n/a", "na", "nothing", "no departure", "not applicable"}
 
 
 def answer(reply: str) -> str:
-    """The reply without the reasoning that precedes it, whose drafts must not be taken for the answer."""
-    reply = reply.replace("\r\n", "\n").strip("\ufffd\ufeff")
-    position = 0
-    while opening := _OPENING.match(reply, position):
-        closing = reply.find(f"</{opening[1]}>", opening.end())
-        if closing < 0:
-            return ""
-        position = closing + len(f"</{opening[1]}>")
-    # Some chat templates open the block themselves, so that the reply only closes it.
-    if not position and (lone := _LONE_CLOSING.search(reply)) and not _in_code(reply[: lone.start()]):
-        position = lone.end()
-    return reply[position:]
+    """The reply without its reasoning, wherever that stands: drafts there must not be taken for the answer."""
+    rest = reply.replace("\r\n", "\n").strip("\ufffd\ufeff")
+    parts: list[str] = []
+    for _ in range(_MOST_THOUGHTS):
+        tags = _tags(rest)
+        if not tags:
+            return "\n".join(filter(None, [*parts, rest]))
+        if tags[0]["opening"]:
+            parts.append(rest[: tags[0].start()])
+            rest = _after_reasoning(rest[tags[0].end() :], tags[0]["opened"] or "")
+        else:
+            # Some chat templates open the reasoning themselves, so that the reply only closes it.
+            parts, rest = [], rest[tags[0].end() :]
+    return ""
 
 
 def remark(text: str) -> str | None:
@@ -28,5 +49,35 @@ def remark(text: str) -> str | None:
     return None if text.rstrip(".").casefold() in _NOTHING else text
 
 
-def _in_code(before: str) -> bool:
-    return before.count("```") % 2 == 1 or before.count("< SEARCH") > before.count("> REPLACE")
+def _after_reasoning(text: str, name: str) -> str:
+    """What follows the reasoning that the text begins with. Nothing does if it is never closed."""
+    closing = [tag for tag in _tags(text) if not tag["opening"]]
+    # A draft may leave a fence open, and the closing tag then looks like code.
+    hidden = [tag for tag in _TAG.finditer(text) if not tag["opening"]]
+    own = (tag for tag in closing + hidden if (tag["closed"] or "").lower() == name.lower())
+    end = next(own, closing[0] if closing else None)
+    return text[end.end() :] if end else ""
+
+
+def _tags(text: str) -> list[re.Match[str]]:
+    """The tags that open or close reasoning, without those that belong to code or that a sentence only mentions."""
+    if not _TAG.search(text):
+        return []
+    prose = _QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), _without_blocks(text))
+    return [
+        tag
+        for tag in _TAG.finditer(prose)
+        if prose[tag.end() : tag.end() + 1] == "\n" or not _MID_SENTENCE.search(prose, tag.start() - 2, tag.start())
+    ]
+
+
+def _without_blocks(text: str) -> str:
+    """The text with every block of code blanked out, so that all else keeps its position."""
+    lines = text.split("\n")
+    position = unclosed = 0
+    while position < len(lines) and unclosed < MOST_CHANGES:
+        end = position + code_lines(lines, position)
+        unclosed += end == position and lines[position].lstrip().startswith(("```", "~~~", "<<<<"))
+        lines[position:end] = [" " * len(line) for line in lines[position:end]]
+        position = max(end, position + 1)
+    return "\n".join(lines)

@@ -5,41 +5,40 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
 from evolve.errors import EditError
+from evolve.source import Source
 from evolve.text import one_line
 
-_BOM = b"\xef\xbb\xbf"
 _DIVIDER = re.compile(r"\s*+(={4,}+)\s*+")
+_MARKER = re.compile(r"\s*+(={4,}+|<{4,}+|>{4,}+)\s*+")
 _MOST_DIVIDERS = 20
 _TOLERANCES: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)  # the strictest that matches decides
 
 
 class _File:
     def __init__(self, content: bytes) -> None:
-        self._bom = _BOM if content.startswith(_BOM) else b""
-        content = content.removeprefix(_BOM)
-        self._newline = b"\r\n" if 2 * content.count(b"\r\n") > content.count(b"\n") else b"\n"
-        self._unterminated = bool(content) and not content.endswith(b"\n")
-        self._raw: list[bytes] = re.findall(rb"[^\n]*+\n", content + self._newline * self._unterminated)
-        self.lines = [line[:-1].removesuffix(b"\r").decode(errors="replace") for line in self._raw]
+        self.source = Source(content)
+        text = self.source.text
+        self._newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+        self._unterminated = bool(text) and not text.endswith("\n")
+        self._raw: list[str] = re.findall(r"[^\n]*+\n", text + self._newline * self._unterminated)
+        self.lines = [line[:-1].removesuffix("\r") for line in self._raw]
 
     def replaced(
         self, start: int, old: Sequence[str], new: Sequence[str], restyle: Callable[[str], str] = str
     ) -> bytes:
         """The content with `new` in the place of the lines from `start`, which the model wrote as `old`."""
-        originals: dict[str, deque[bytes]] = defaultdict(deque)
+        originals: dict[str, deque[str]] = defaultdict(deque)
         for place, line in enumerate(old, start):
             originals[line].append(self._raw[place])
-        middle = [
-            originals[line].popleft() if originals[line] else restyle(line).encode() + self._newline for line in new
-        ]
-        content = b"".join([*self._raw[:start], *middle, *self._raw[start + len(old) :]])
+        middle = [originals[line].popleft() if originals[line] else restyle(line) + self._newline for line in new]
+        text = "".join([*self._raw[:start], *middle, *self._raw[start + len(old) :]])
         if self._unterminated:
-            content = content.removesuffix(self._newline if content.endswith(self._newline) else b"\n")
-        return self._bom + content
+            text = text.removesuffix(self._newline if text.endswith(self._newline) else "\n")
+        return self.source.encode(text)
 
 
 def rewrite(content: bytes, lines: Sequence[str]) -> bytes:
-    """A whole new text for a file, in that file's own line ends."""
+    """A whole new text for a file, in that file's own encoding and line ends."""
     file = _File(content)
     return file.replaced(0, file.lines, lines)
 
@@ -55,24 +54,57 @@ def substitute(content: bytes, block: Sequence[str], width: int) -> bytes | None
     for divider in reversed(dividers):
         old, new = block[:divider], block[divider + 1 :]
         if not any(map(str.strip, old)):
-            if content.strip():
+            if file.source.text.strip():
                 raise EditError("its SEARCH part is empty, but the file is not")
+            _check_markers(file, old, new, width)
             return rewrite(content, new)
         for search, replacement in ((old, new), (_trimmed(old), _trimmed(new))):
             if (start := _locate(file.lines, search)) is not None:
                 end = start + len(search)
                 if divider != dividers[-1] and file.lines[end : end + 1] == [block[divider]]:
                     return None
+                _check_markers(file, old, new, width)
                 return file.replaced(start, search, replacement, _reindent(search, file.lines[start:end], replacement))
-    return _substitute_fragment(file, block[: dividers[0]], block[dividers[0] + 1 :]) if len(dividers) == 1 else None
+    if len(dividers) > 1:
+        return None
+    _check_markers(file, old, new, width)
+    return _substitute_fragment(file, old, new)
+
+
+def searches(block: Sequence[str]) -> bool:
+    """Whether a block looks for any text. One that does not can only fill an empty or new file."""
+    return not _DIVIDER.fullmatch(next(filter(str.strip, block), ""))
 
 
 def first_absent(content: bytes, block: Sequence[str], width: int) -> str:
     """Why a block's SEARCH lines were not found, for the model."""
-    present = {line.strip() for line in _File(content).lines}
+    file = _File(content)
+    present = {line.strip() for line in file.lines}
     wanted = block[: _dividers(block, width)[-1]]
     absent = next((line for line in wanted if line.strip() and line.strip() not in present), None)
-    return "its lines do not follow each other like that" if absent is None else f"no line is {one_line(absent, 200)!r}"
+    if absent is None:
+        return "its lines do not follow each other like that"
+    if _DIVIDER.fullmatch(absent):
+        return f"the block has a second divider, {absent.strip()!r}"
+    encoding = "" if absent.isascii() or file.source.unicode else f" (the file is encoded in {file.source.encoding})"
+    return f"no line is {one_line(absent, 200)!r}{encoding}"
+
+
+def _check_markers(file: _File, old: Sequence[str], new: Sequence[str], width: int) -> None:
+    """A new line that looks like one of the block's markers is a slip, unless the file uses such lines itself."""
+    before, added = (
+        [line.strip() for line in side if (found := _MARKER.fullmatch(line)) and abs(len(found[1]) - width) <= 2]
+        for side in (old, new)
+    )
+    if len(added) <= len(before):
+        return
+    edges = {line.strip() for line in (_trimmed(new)[0], _trimmed(new)[-1])}
+    usual = {line.strip() for line in file.lines}
+    if stray := next((line for line in added if line in edges or line not in usual), None):
+        raise EditError(
+            f"its new lines hold {'a second divider' if '=' in stray else 'a stray marker'}, {stray!r}. Leave that out "
+            f"or, if it belongs in the file, make the block's three markers {width + 4} characters wide"
+        )
 
 
 def _dividers(block: Sequence[str], width: int) -> list[int]:

@@ -1,6 +1,5 @@
 """Ideas that people write: Markdown with an optional diff, or a patch from `git format-patch` or `git diff`."""
 
-import codecs
 import email
 import email.policy
 import math
@@ -9,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from evolve.errors import EditError, InputError
-from evolve.patch import apply_patch
+from evolve.patch import apply_patch, named_paths
 from evolve.records import HUMAN
 from evolve.snapshot import Snapshot
+from evolve.source import verbatim
 from evolve.task.task import Task
 from evolve.text import decode, one_line
 
@@ -34,17 +34,18 @@ class WrittenIdea:
 
     def applied(self, task: Task, before: Snapshot) -> Snapshot:
         """The program with the diff applied, or `EditError`."""
-        diff = self.diff or ""
-        named = (path for path, member in task.members.items() if member.isfile() and path in diff)
-        fixed = {path: task.read(path) for path in named if path not in task.baseline.files}
-        # With the other files present, a diff to one of them is refused for the true reason.
-        after = apply_patch(before.changed(fixed), diff.encode(errors="surrogateescape"))
-        for path in fixed:
-            if after.files.get(path) != fixed[path]:
-                raise EditError(f"{path!r} cannot be changed: {task.refusal(path)}.")
-        after = after.changed(dict.fromkeys(fixed))
+        after = apply_diff(task, before, self.diff or "")
         task.check_edit(before, after)
         return after
+
+
+def apply_diff(task: Task, before: Snapshot, diff: str) -> Snapshot:
+    """Apply a diff. One that names a file of the task that is not editable is refused for that reason."""
+    content = diff.encode(errors="surrogateescape")
+    for path in named_paths(before, content):
+        if path in task.members and (reason := task.refusal(path)):
+            raise EditError(f"{path!r} cannot be changed: {reason}.")
+    return apply_patch(before, content)
 
 
 def starter_ideas(task: Task) -> dict[str, WrittenIdea]:
@@ -63,8 +64,7 @@ def parse_idea(content: bytes, name: str) -> WrittenIdea:
     """`name` is for messages, and gives the title where the text has none."""
     if len(content) > MAX_IDEA_BYTES:
         raise InputError(f"{name} is larger than {MAX_IDEA_BYTES // 2**20} MB, the limit for an idea.")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16", "replace") if wide else content.decode("utf-8-sig", "surrogateescape")
+    text = verbatim(content)
     if not text.strip():
         raise InputError(f"{name} is empty.")
     fallback = re.sub(r"[-_]+", " ", PurePosixPath(name).stem)

@@ -109,3 +109,10 @@ def test_files_are_added_and_removed():
     assert apply(grown, base, grown) == base
     with pytest.raises(Conflict):
         apply(grown, base, grown.changed({"new.py": b"changed\n"}))
+
+
+def test_utf16_text_is_merged_and_a_binary_file_is_not():
+    base, one, other, both = (program(f"a = {a}\nb = {b}\n".encode("utf-16")) for a, b in ("00", "10", "01", "11"))
+    assert apply(base, one, other) == both
+    with pytest.raises(Conflict):
+        merged(b"a\nb\nc\0\n", b"A\nb\nc\0\n", b"a\nB\nc\0\n")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.errors import EditError
-from evolve.patch import apply_patch, unified_diff
+from evolve.patch import apply_patch, diff_text, unified_diff
 from evolve.snapshot import Snapshot
 
 BEFORE = Snapshot({"m.py": b"one\ntwo\n\nthree\n"})
@@ -94,3 +94,10 @@ def test_a_diff_that_does_not_fit_says_why(diff, message):
 def test_a_hunk_that_fits_twice_is_not_guessed():
     with pytest.raises(EditError, match="2 places"):
         apply_patch(Snapshot({"m.py": b"x\ny\nx\n"}), HEAD + b"@@ -2 +2 @@\n-x\n+z\n")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_diff_for_reading_shows_the_right_characters_and_one_for_git_keeps_the_bytes(encoding):
+    before, after = (Snapshot({"a.txt": text.encode(encoding)}) for text in ("café\n", "crème\n"))
+    assert diff_text(before, after).endswith("@@ -1 +1 @@\n-café\n+crème\n")
+    assert apply_patch(before, unified_diff(before, after)) == after

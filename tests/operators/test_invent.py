@@ -78,3 +78,12 @@ def test_any_text_gives_storable_ideas_or_a_named_error(before, document, after)
 def test_a_long_section_of_the_digest_does_not_crowd_out_a_short_one():
     kept = Digest([], {"long": ["x" * 9] * 100, "empty": [], "short": ["y" * 9]}).within(100)
     assert kept == {"long": ["x" * 9] * 9, "short": ["y" * 9]}
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["Well.\n<Thought>{0}</Thought>{1}", "{0}\nNo.</think>{1}", "{1}\n<reasoning>{0}</reasoning>", "```json\n{1}\n```"],
+)
+def test_an_idea_drafted_in_the_reasoning_is_not_proposed_and_tags_in_an_idea_stay(form):
+    reply = form.format('{"title": "Draft"}', '{"title": "</think> ends it", "rationale": "Use:<think>"}')
+    assert [(idea.title, idea.rationale) for idea in invent.parse(reply)] == [("</think> ends it", "Use:<think>")]

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.errors import EditError, InputError
+from evolve.snapshot import Snapshot
 from evolve.task.load import load_task
-from evolve.task.starters import WrittenIdea, parse_idea, starter_ideas
+from evolve.task.starters import WrittenIdea, apply_diff, parse_idea, starter_ideas
 from tests.support.tasks import MODEL, idea_file, switch_on, switches_task
 
 
@@ -74,3 +75,20 @@ def test_any_bytes_give_an_idea_or_an_input_error(content):
     except InputError as error:
         found = str(error)
     assert found
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_diff_is_written_in_the_encoding_of_the_file_that_it_changes(task, saved_as, encoding):
+    old, new = "name = 'café'\n", "name = 'crème'\n"
+    idea = parse_idea(idea_file("T", old, new).decode().encode(saved_as), "x.md")
+    after = apply_diff(task, Snapshot({"model.py": old.encode(encoding)}), idea.diff)
+    assert after.files == {"model.py": new.encode(encoding)}
+
+
+def test_a_mail_may_have_its_message_in_utf8_and_its_diff_in_the_files_own_bytes(task):
+    head, old, new = (line.encode("shift_jis") for line in ("# coding: shift_jis\n", "a = '表'\n", "a = '裏'\n"))
+    mail = "Subject: T\n\nFür später.\n---\n--- a/model.py\n+++ b/model.py\n@@ -2 +2 @@\n".encode()
+    idea = parse_idea(mail + b"-" + old + b"+" + new, "x.patch")
+    assert idea.rationale == "Für später."
+    assert idea.applied(task, Snapshot({"model.py": head + old})).files == {"model.py": head + new}
