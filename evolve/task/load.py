@@ -1,5 +1,6 @@
 """Reads a task from the user's folder, and checks it before anything is spent."""
 
+import os
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from evolve.errors import InputError, nearest
 from evolve.task.files import data_paths, pack, task_files
 from evolve.task.functions import pickle_function
 from evolve.task.globs import matches
+from evolve.task.seeds import fixed_seeds
 from evolve.task.spec import PASSED_FUNCTION, TaskSpec
 from evolve.task.task import MAX_EDITABLE_BYTES, TASK_FILE, Task
 from evolve.task.validation import validate
@@ -38,13 +40,16 @@ def load_task(
         _section(keys, "plugins")["proxy"] = PASSED_FUNCTION
     if fitness:
         functions["fitness"] = fitness
-        _section(keys, "fitness").pop("command", None)
+        for key in ("command", "patterns", "results", "program"):
+            _section(keys, "fitness").pop(key, None)
         _section(keys, "fitness")["function"] = PASSED_FUNCTION
     spec = validate(TaskSpec, keys, TASK_FILE)
     pickled = {role: pickle_function(function) for role, function in functions.items()}
     task = Task(spec, origin, pack(origin, task_files(origin, spec, exclude)), pickled)
     _check_globs(task)
     _check_functions(task)
+    _check_seeds(task)
+    _check_results(task)
     return task
 
 
@@ -136,3 +141,31 @@ def _check_functions(task: Task) -> None:
         if path not in task.members:
             hint = nearest(path, [name for name in task.members if name.endswith(".py")][:5000])
             raise InputError(f"{TASK_FILE}: the function {reference!r} is in no file of the task.{hint}")
+    if program := task.spec.fitness.program:
+        _check_file(task, "program", program)
+
+
+def _check_seeds(task: Task) -> None:
+    for seed in task.spec.fitness.fixed_seeds:
+        _check_file(task, "seed", seed.path)
+        content = task.read(seed.path)
+        if not seed.is_in(content):
+            hint = nearest(f"{seed.path}:{seed.text}", fixed_seeds({seed.path: content}))
+            raise InputError(f"{TASK_FILE}: 'seed' names the text {seed.text!r}, which is not in {seed.path}.{hint}")
+
+
+def _check_file(task: Task, key: str, path: str) -> None:
+    if path not in task.members or not task.members[path].isfile():
+        hint = nearest(path, list(task.members)[:5000])
+        raise InputError(f"{TASK_FILE}: {key!r} names {path!r}, which is no file of the task.{hint}")
+
+
+def _check_results(task: Task) -> None:
+    spec = task.spec
+    for name in spec.fitness.results:
+        for shared in (*spec.data, *spec.sandbox.read, *spec.sandbox.write):
+            if os.path.normpath(shared) != "." and Path(name).is_relative_to(os.path.normpath(shared)):
+                raise InputError(
+                    f"{TASK_FILE}: 'results' names {name!r}, but all executions share {shared!r}, so one could read "
+                    "another's result. Have the command write the file elsewhere in its copy."
+                )

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from evolve.task.globs import matches
+from evolve.task.seeds import FixedSeed
 
 PASSED_FUNCTION = "<python>"  # stands in the place of `file.py:name` for a function that was passed from Python
 
@@ -51,6 +52,30 @@ def _check_constraint(text: str) -> str:
     return text
 
 
+def _check_seed(reference: str) -> str:
+    FixedSeed.parse(reference)
+    return reference
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern, re.MULTILINE).groups
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    if groups != 1:
+        raise ValueError(
+            f"{pattern!r} has {groups} groups, and needs one, around the number, as in 'loss ([0-9.]+)'. Write any "
+            r"other group as (?:...), and a plain bracket as \("
+        )
+    return pattern
+
+
+def _check_inside(path: str) -> str:
+    if path.startswith(("/", "~", "!")) or ".." in path.split("/"):
+        raise ValueError(f"{path!r} is not a path inside the task's folder")
+    return path.removeprefix("./")
+
+
 def _check_bounds(bounds: tuple[float, float]) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
         raise ValueError("the lower bound must come first")
@@ -64,6 +89,7 @@ def _listed(value: Any) -> Any:
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Function = Annotated[str, AfterValidator(_check_function)]
+Inside = Annotated[Text, AfterValidator(_check_inside)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 
 
@@ -82,10 +108,14 @@ class Stage(Section):
 class Fitness(Section):
     command: Text | None = None
     function: Function | None = None
+    program: Inside | None = None  # the function gets this file's path in the place of the seed
     manual: bool = False  # a person measures, through `evolve ask` and `evolve tell`
     maximize: Texts = ()
     minimize: Texts = ()
     constraints: Annotated[tuple[Annotated[str, AfterValidator(_check_constraint)], ...], BeforeValidator(_listed)] = ()
+    patterns: dict[Text, Annotated[str, AfterValidator(_check_pattern)]] = {}  # by metric
+    results: Annotated[tuple[Inside, ...], BeforeValidator(_listed)] = ()  # files of metrics that the command writes
+    seed: Annotated[tuple[Annotated[str, AfterValidator(_check_seed)], ...], BeforeValidator(_listed)] = ()
     timeout: Seconds = 3600
     keep: Texts = ()
     judge: Text | None = None
@@ -112,6 +142,14 @@ class Fitness(Section):
             raise ValueError("two stages have the same name")
         return self
 
+    @model_validator(mode="after")
+    def _check_reading(self) -> Self:
+        if (self.patterns or self.results) and not self.command:
+            raise ValueError("'patterns' and 'results' read what 'command' prints or writes, and there is no command")
+        if self.program and not self.function:
+            raise ValueError("'program' needs 'function', which is called with the program's path")
+        return self
+
     @cached_property
     def objectives(self) -> tuple[Objective, ...]:
         """Maximized metrics, then minimized ones. The first is the one that gains and effects are given in."""
@@ -120,6 +158,21 @@ class Fitness(Section):
     @cached_property
     def limits(self) -> tuple[Constraint, ...]:
         return tuple(Constraint.parse(text) for text in self.constraints)
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The metrics that a full execution must give: the objectives, then those under a constraint."""
+        names = [*(objective.name for objective in self.objectives), *(limit.metric for limit in self.limits)]
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def fixed_seeds(self) -> tuple[FixedSeed, ...]:
+        return tuple(map(FixedSeed.parse, self.seed))
+
+    @cached_property
+    def commands(self) -> tuple[str, ...]:
+        """Every shell command that an execution may run."""
+        return tuple(filter(None, (self.command, self.judge, self.held_out, *(stage.command for stage in self.stages))))
 
 
 class Environment(Section):

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from evolve.errors import EditError
@@ -83,16 +84,23 @@ class Task:
         changed = before.differences(after)
         if not changed:
             raise EditError("The edit changes nothing.")
-        paths = after.files.keys() | (self.members.keys() - self.baseline.files.keys())
         for path in changed:
             if reason := self.refusal(path):
                 raise EditError(f"{path!r} cannot be changed: {reason}.")
-            if path not in before.files and any(_nested(path, other) for other in paths):
+            if path not in before.files and self._collides(path, after):
                 raise EditError(f"{path!r} cannot be added: a file and a folder would share a name.")
         if sum(map(len, after.files.values())) > MAX_EDITABLE_BYTES:
             raise EditError(f"The editable files would exceed {MAX_EDITABLE_BYTES // 2**20} MB.")
+        for seed in self.spec.fitness.fixed_seeds:
+            if seed.path in changed and not seed.is_in(after.files.get(seed.path, b"")):
+                raise EditError(f"{seed.text!r} must stay in {seed.path!r} as it is: each execution's seed goes there.")
         if problem := syntax_error(before, after):
             raise EditError(problem)
+
+    def _collides(self, path: str, program: Snapshot) -> bool:
+        """Whether a new file would lie beneath another file, or take the name of a folder."""
+        others = chain(program.files, (name for name in self.members if name not in self.baseline.files))
+        return any(_nested(path, other) for other in others)
 
     @cached_property
     def _scorers(self) -> set[str]:
