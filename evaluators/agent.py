@@ -11,6 +11,7 @@ from pathlib import Path
 from evolve.errors import EditError, InputError
 from evolve.evaluators import diagnosis
 from evolve.evaluators.capture import Capture, Tail
+from evolve.evaluators.secrets import Secrets
 from evolve.evaluators.station import Station, station_for
 from evolve.evaluators.workspace import is_regular
 from evolve.jobs import Reply, Request, Site
@@ -35,12 +36,7 @@ def implement(site: Site, request: Request, variables: Mapping[str, str]) -> Rep
         reply = Reply("refused", reason=str(error))
     except OSError as error:
         reply = Reply("unavailable", reason=f"The node could not run the agent: {one_line(str(error), 300)}.")
-    return replace(
-        reply,
-        text=_without(variables, str(tail)),
-        reason=reply.reason and _without(variables, reply.reason),
-        seconds=time.monotonic() - start,
-    )
+    return replace(reply, text=str(tail), seconds=time.monotonic() - start)
 
 
 def _run(station: Station, request: Request, variables: Mapping[str, str], tail: Tail) -> Reply:
@@ -50,14 +46,19 @@ def _run(station: Station, request: Request, variables: Mapping[str, str], tail:
     station.template.build(area, before)
     idea = area.root / "idea.md"
     idea.write_text(storable("\n\n".join(message["content"] for message in request.messages)), encoding="utf-8")
-    capture = Capture(tail)
+    secrets, capture = Secrets(variables), Capture(tail, Secrets(variables, any_long_value=True))
     command = f'exec < "$EVOLVE_IDEA_FILE"; {agent.command}'
     ending = station.run("agent", command, {**variables, "EVOLVE_IDEA_FILE": str(idea)}, agent.timeout, capture)
+    capture.finish()
     if reason := diagnosis.failure(station, "agent", ending, capture.complaints(), agent.timeout):
         return Reply("refused" if ending.code in _CANNOT_START else "unusable", reason=reason)
     left = dict(area.written())
     _check_fixed_files(station, left)
-    return Reply("ok", snapshot=_editable_files(station, before, left))
+    after = _editable_files(station, before, left)
+    for path in before.differences(after):
+        if secrets.occur_in(after.files.get(path, b"")) and not secrets.occur_in(before.files.get(path, b"")):
+            raise EditError(f"The agent wrote the value of a secret variable into {path!r}.")
+    return Reply("ok", snapshot=after)
 
 
 def _check_fixed_files(station: Station, left: Mapping[str, os.DirEntry[str]]) -> None:
@@ -98,11 +99,3 @@ def _is_new_source(station: Station, path: str) -> bool:
     return matches(path, station.site.spec.editable) and not (
         is_litter or template.is_fixed(path) or template.is_linked(path)
     )
-
-
-def _without(variables: Mapping[str, str], text: str) -> str:
-    """The reply is stored, and an agent may print its key. Short values are settings, not secrets."""
-    for name, value in variables.items():
-        if len(value) >= 8:
-            text = text.replace(value, f"${name}")
-    return text

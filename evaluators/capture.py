@@ -1,10 +1,12 @@
 """Collects what a process prints and returns."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from evolve.evaluators.metrics import WINDOW, MetricReader, Readings
 from evolve.evaluators.sandbox.client import ERRORS, OUTPUT, RESULT
+from evolve.evaluators.scores.readings import Readings, printed
+from evolve.evaluators.scores.stream import WINDOW, Stream
+from evolve.evaluators.secrets import Secrets
 from evolve.text import printable
 
 TAIL = 8192  # bytes of output that are kept
@@ -33,30 +35,49 @@ class Tail:
 
 
 class Capture:
-    """One process's streams."""
+    """One process's streams. Secrets are blanked as they arrive, before anything is cut short, read or shown."""
 
-    def __init__(self, tail: Tail, wanted: Iterable[str] = ()) -> None:
-        self._tail = tail
-        self._readers = {OUTPUT: MetricReader(wanted), ERRORS: MetricReader(wanted)}
+    def __init__(
+        self, tail: Tail, secrets: Secrets, wanted: Iterable[str] = (), patterns: Mapping[str, str] | None = None
+    ) -> None:
+        self._tail, self._secrets = tail, secrets
+        self._streams = {stream: Stream(wanted, patterns or {}) for stream in (OUTPUT, ERRORS)}
+        self._held = dict.fromkeys((OUTPUT, ERRORS, RESULT), b"")
         self._errors = Tail()
         self.result = b""
 
     def __call__(self, stream: int, chunk: bytes) -> None:
-        if stream == RESULT:
-            self.result += chunk[: WINDOW - len(self.result)]
-            return
-        self._readers[stream].feed(chunk)
-        self._tail.add(chunk)
-        if stream == ERRORS:
-            self._errors.add(chunk)
+        content = self._held[stream] + chunk
+        cut = len(content) - self._secrets.unfinished(content)
+        self._held[stream] = content[cut:]
+        self._take(stream, content[:cut])
+
+    def finish(self) -> Readings:
+        """Call it once, when the process has ended."""
+        for stream, content in self._held.items():
+            self._take(stream, content)
+        for reader in self._streams.values():
+            reader.finish()
+        return printed(self._streams[OUTPUT], self._streams[ERRORS])
+
+    def errors(self) -> str:
+        """The end of standard error."""
+        return str(self._errors).strip()
 
     def complaints(self) -> str:
         """The end of standard error, or of all output if that is empty."""
-        return str(self._errors).strip() or str(self._tail)
+        return self.errors() or str(self._tail)
 
-    def readings(self) -> Readings:
-        """The order between two streams is unknown, so standard output wins over standard error."""
-        readings, output = self._readers[ERRORS].finish(), self._readers[OUTPUT].finish()
-        readings.note_all(output.values)
-        readings.feedback = output.feedback or readings.feedback
-        return readings
+    def text(self) -> str:
+        """The end of each stream as it was read, with standard output last."""
+        return f"{self._streams[ERRORS].text[-4 * TAIL :]}\n{self._streams[OUTPUT].text[-4 * TAIL :]}"
+
+    def _take(self, stream: int, content: bytes) -> None:
+        content = self._secrets.blank_bytes(content)
+        if stream == RESULT:
+            self.result += content[: WINDOW - len(self.result)]
+            return
+        self._streams[stream].feed(content)
+        self._tail.add(content)
+        if stream == ERRORS:
+            self._errors.add(content)

@@ -1,12 +1,11 @@
 """Words for why an execution failed, and for what the user can do about it."""
 
-import math
 import re
 import signal
-from collections.abc import Iterable, Mapping
 
 from pydantic import ByteSize
 
+from evolve.evaluators.pipelines import SHELL_SIGNAL
 from evolve.evaluators.sandbox.protocol import Ending
 from evolve.evaluators.station import Station
 from evolve.text import one_line
@@ -18,14 +17,16 @@ _NO_FILE = re.compile(r"no such file|FileNotFoundError|ENOENT|does not exist|can
 _NO_ACCESS = re.compile(r"permission denied|PermissionError|EACCES", re.IGNORECASE)
 _NO_GPU = re.compile(r"no CUDA|no NVIDIA driver|CUDA_ERROR_NO_DEVICE", re.IGNORECASE)
 _SIGNALS = {number.value: number.name for number in signal.Signals}
-_SHELL_SIGNAL = 128  # a shell adds this to the signal that ended its command
 
 
-def failure(station: Station, who: str, ending: Ending, errors: str, seconds: float) -> str | None:
-    """Why a process failed, or `None` if it did not. `errors` is the end of its standard error."""
+def failure(station: Station, who: str, ending: Ending, errors: str, seconds: float, part: str = "") -> str | None:
+    """Why a process failed, or `None` if it did not.
+
+    `errors` is the end of its standard error. `part` is the program that failed, if that was one inside a pipeline.
+    """
     if not ending.code and not ending.exceeded:
         return None
-    number = -ending.code if ending.code < 0 else ending.code - _SHELL_SIGNAL
+    number = -ending.code if ending.code < 0 else ending.code - SHELL_SIGNAL
     line = _error_line(errors)
     if exceeded := ending.exceeded or ("disk" if number == signal.SIGXFSZ or "File too large" in line else None):
         return f"The {who} {_limit(station, exceeded, seconds)}."
@@ -34,21 +35,10 @@ def failure(station: Station, who: str, ending: Ending, errors: str, seconds: fl
     what = f"exited with code {ending.code}"
     if number in _SIGNALS:
         what = f"was killed by {_SIGNALS[number]}" + (f" (exit code {ending.code})" if ending.code > 0 else "")
-    return f"The {who} {what}" + (f": {line}" if line else ".") + _hint(station, who, line, errors[-2000:])
-
-
-def unscored(who: str, required: Iterable[str], values: Mapping[str, float], output: str | None) -> str | None:
-    """Why these values are no score, or `None` if they are. `output` is `None` for a function."""
-    for name in required:
-        if name not in values:
-            seen = one_line(", ".join(values), 200)
-            reason = f"The {who} gave no {name!r}; " + (
-                f"the metrics seen were {seen}." if seen else "no metric was seen."
-            )
-            return reason if output is None else reason + _format_hint(name, output)
-        if not math.isfinite(values[name]):
-            return f"The {who} gave {name} = {values[name]}, which is not a finite number."
-    return None
+    hint, part = _hint(station, who, line, errors[-2000:]), one_line(part, 100)
+    if part and not _ERROR_LINE.search(line):
+        hint = hint or f" (If that status is no failure, write `({part} || true)` in its place.)"
+    return f"The {who}" + f"'s `{part}`" * bool(part) + f" {what}" + (f": {line}" if line else ".") + hint
 
 
 def _limit(station: Station, name: str, seconds: float) -> str:
@@ -99,10 +89,3 @@ def _module_hint(station: Station, who: str, module: str) -> str:
             f"edits have no effect, so that is closed. Import it from the copy, as with `{remedy}`.)"
         )
     return f" (The {who}'s `python` is {station.interpreter.executable}; `[environment] python` names another.)"
-
-
-def _format_hint(name: str, output: str) -> str:
-    near = [line for line in output.splitlines() if name.casefold() in line.casefold()]
-    return f" It needs a line with nothing but `{name}: NUMBER`" + (
-        f", not {one_line(near[-1], 100)!r}." if near else "."
-    )

@@ -1,6 +1,5 @@
 """Executes one job: a fresh copy, the command or function, the judge if there is one, and the score."""
 
-import math
 import shutil
 import socket
 import time
@@ -11,8 +10,11 @@ from dataclasses import replace
 from evolve.errors import InputError
 from evolve.evaluators import diagnosis
 from evolve.evaluators.capture import Capture, Tail
-from evolve.evaluators.metrics import Readings, parse_json
+from evolve.evaluators.pipelines import Pipelines
 from evolve.evaluators.sandbox.protocol import Call, Ending
+from evolve.evaluators.scores import results
+from evolve.evaluators.scores.scorer import Scorer
+from evolve.evaluators.secrets import Secrets
 from evolve.evaluators.station import Role, Station, landlock_version, station_for
 from evolve.evaluators.watch import Watch
 from evolve.evaluators.workspace import MAX_KEPT_BYTES, kept_files
@@ -51,13 +53,13 @@ class _Execution:
         self._fitness = fitness = station.site.spec.fitness
         self._stage = next((stage for stage in fitness.stages if stage.name == job.stage), None)
         self._timeout = (self._stage and self._stage.timeout) or fitness.timeout
-        names = [*(objective.name for objective in fitness.objectives), *(limit.metric for limit in fitness.limits)]
-        self._wanted = tuple(dict.fromkeys(names))
+        self._secrets = Secrets(job.variables)
+        self._scorer = Scorer(fitness, job, self._secrets)
         self._seconds = self._cpu_seconds = 0.0
 
     def run(self) -> Outcome:
         station, job, program = self._station, self._job, self._program()
-        station.template.build(station.area, job.snapshot)
+        station.template.build(station.area, job.snapshot, seed=job.seed)
         with closing(Watch()) as watch:
             if job.watch:
                 watch.start(station.area.task, job.snapshot.files)
@@ -66,7 +68,7 @@ class _Execution:
         kept = self._keep() if job.keep and outcome.status == "ok" else {}
         if self._fitness.judge and outcome.status == "ok":
             station.area.root.rename(station.used.root)
-            withheld = station.handover.build(station.used, station.area, job.snapshot)
+            withheld = station.handover.build(station.used, station.area, job.snapshot, job.seed)
             self._remark("the judge does not get the command's version of", withheld)
             outcome = self._process("judge", self._fitness.judge)
         return replace(outcome, seconds=self._seconds, cpu_seconds=self._cpu_seconds, kept=kept, unread=unread)
@@ -78,7 +80,7 @@ class _Execution:
         elif fitness.function == PASSED_FUNCTION:
             return Call(self._station.site.functions["fitness"], job.seed)
         elif fitness.function:
-            return Call(fitness.function, job.seed)
+            return Call(fitness.function, job.seed, fitness.program)
         else:
             program = fitness.command
         if program is None:
@@ -87,22 +89,36 @@ class _Execution:
 
     def _process(self, role: Role, program: str | Call) -> Outcome:
         """Run one process on what is left of the time, and read its score unless a judge is to follow."""
-        job, capture = self._job, Capture(self._tail, self._wanted)
+        station, fitness = self._station, self._fitness
+        who = "judge" if role == "judge" else "command" if isinstance(program, str) else "function"
+        gives_score = role == "judge" or not fitness.judge
+        if gives_score:
+            results.discard(station.area, fitness.results)
+        pipelines = Pipelines(program, station.area.root / "pipelines") if isinstance(program, str) else None
+        capture = Capture(self._tail, self._secrets, self._scorer.wanted if gives_score else (), fitness.patterns)
+        ending = self._run(role, pipelines.command if pipelines else program, capture)
+        readings = capture.finish()
+        inside = pipelines.failure(capture.errors()) if pipelines and not ending.exceeded else None
+        if inside:
+            ending = ending._replace(code=inside.code)
+        part = inside.program if inside else ""
+        if reason := diagnosis.failure(station, who, ending, capture.complaints(), self._timeout, part):
+            return replace(self._failed(ending, reason), curve=self._scorer.curve(readings))
+        if not gives_score:
+            return Outcome("ok")
+        if pipelines:
+            return self._scorer.of_command(who, readings, station.area, capture.text())
+        return self._scorer.of_function(readings, capture.result)
+
+    def _run(self, role: Role, program: str | Call, capture: Capture) -> Ending:
+        job, start = self._job, time.monotonic()
         variables = {**job.variables, "EVOLVE_SEED": str(job.seed)}
         if stage := job.stage or (job.purpose == "held-out" and job.purpose):
             variables["EVOLVE_STAGE"] = stage
-        start = time.monotonic()
         ending = self._station.run(role, program, variables, self._timeout - self._seconds, capture)
         self._seconds += time.monotonic() - start
         self._cpu_seconds += ending.cpu_seconds
-        who = "judge" if role == "judge" else "command" if isinstance(program, str) else "function"
-        if reason := diagnosis.failure(self._station, who, ending, capture.complaints(), self._timeout):
-            return self._failed(ending, reason)
-        if self._fitness.judge and role != "judge":
-            return Outcome("ok")
-        if isinstance(program, str):
-            return self._scored(who, capture.readings(), str(self._tail))
-        return self._returned(parse_json(capture.result))
+        return ending
 
     def _failed(self, ending: Ending, reason: str) -> Outcome:
         if ending.exceeded == "time":
@@ -111,29 +127,12 @@ class _Execution:
             return Outcome("lost", reason=f"The node's disk is full. {reason}")
         return Outcome("failed", reason=reason)
 
-    def _returned(self, result: object) -> Outcome:
-        readings = Readings(self._wanted)
-        if isinstance(result, float):
-            readings.note(self._wanted[0], result)
-        elif isinstance(result, dict):
-            readings.note_all(result)
-        elif isinstance(result, str):
-            return Outcome("failed", reason=f"The function returned {one_line(result, 80)}, not a number or a mapping.")
-        else:
-            return Outcome("failed", reason="The function exited with code 0 before it returned a score.")
-        return self._scored("function", readings, None)
-
-    def _scored(self, who: str, readings: Readings, output: str | None) -> Outcome:
-        required = self._wanted[:1] if self._stage else self._wanted
-        reason = diagnosis.unscored(who, required, readings.values, output)
-        metrics = {name: value for name, value in readings.values.items() if math.isfinite(value)}
-        return Outcome("failed" if reason else "ok", metrics, reason, feedback=readings.feedback)
-
     def _keep(self) -> dict[str, bytes]:
         kept, left = kept_files(self._station.area, self._fitness.keep)
         self._remark(f"kept files may take {MAX_KEPT_BYTES // 2**20} MiB in all; not kept:", left)
-        return kept
+        seeded = {seed.path for seed in self._fitness.fixed_seeds}  # this copy of them holds the execution's seed
+        return {self._secrets.blank(path): self._secrets.mask(kept[path]) for path in kept if path not in seeded}
 
     def _remark(self, text: str, paths: list[str]) -> None:
         if paths:
-            self._tail.add(f"\n[evolve] {text} {one_line(', '.join(paths[:20]), 300)}\n".encode())
+            self._tail.add(f"\n[evolve] {text} {one_line(self._secrets.blank(', '.join(paths[:20])), 300)}\n".encode())

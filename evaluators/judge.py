@@ -43,10 +43,10 @@ class Handover:
         self._import_folders = {""} | {os.path.dirname(path) for path in scripts}
         self._named = words.union(*(_WORD.findall(self._text(path)) for path in scripts))
 
-    def build(self, used: Area, area: Area, snapshot: Snapshot) -> list[str]:
+    def build(self, used: Area, area: Area, snapshot: Snapshot, seed: int) -> list[str]:
         """Fill `area` from the one that the command `used`. The result names what the judge does not get."""
         files = {path: content for path, content in snapshot.files.items() if self._may_have(path)}
-        self._template.build(area, Snapshot(files), judge=True)
+        self._template.build(area, Snapshot(files), seed=seed, judge=True)
         withheld = []
         for path, entry in used.written():
             if self._template.is_linked(path) or "__pycache__" in path:

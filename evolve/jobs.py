@@ -50,6 +50,9 @@ class Outcome:
     isolation: str | None = None  # such as "landlock-6+seccomp", or "none"
     kept: dict[str, bytes] = field(default_factory=dict)
     unread: tuple[str, ...] | None = None  # `None` if nobody watched
+    forms: dict[str, str] = field(default_factory=dict)  # as in `Execution`
+    lines: dict[str, str] = field(default_factory=dict)  # as in `Log`
+    curve: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

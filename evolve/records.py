@@ -110,6 +110,9 @@ class Execution:
     node: str | None = None
     isolation: str | None = None
     started_at: float | None = None  # Unix time
+    # How each metric that the task names was reported, such as "ms, inside a line". Scores are compared only if these
+    # agree. A bare number at the start of a line has no entry.
+    forms: dict[str, str] = field(default_factory=dict)
 
     @property
     def finished(self) -> bool:
@@ -123,6 +126,8 @@ class Log:
     id: str
     output: str = ""
     feedback: str = ""
+    lines: dict[str, str] = field(default_factory=dict)  # where each metric that the task names was read
+    curve: tuple[float, ...] = ()  # the reported values of the first objective, in order, thinned
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,7 +96,11 @@ def read_table(path: Path, required: Sequence[Column] = (), optional: Sequence[C
 
     Columns that were not asked for are kept too. Raises `InputError`, which names the row where there is one.
     """
-    text = _read_text(path)
+    return parse_table(path, _read_text(path), required, optional)
+
+
+def parse_table(path: Path, text: str, required: Sequence[Column] = (), optional: Sequence[Column] = ()) -> Table:
+    """The same, from the file's text."""
     delimiter = _find_delimiter(path, text, required)
     records = iter(_records(path, text, delimiter))
     number, header = next(((n, cells) for n, cells in records if _is_header(cells, required)), (0, []))

@@ -16,7 +16,7 @@ from evolve.text import one_line
 
 DEFAULT_URL = "sqlite:///.evolve/runs.db"
 VERSION_TABLE = "evolve_version"
-VERSIONS = ("0001",)  # every migration, oldest first
+VERSIONS = ("0001", "0002")  # every migration, oldest first
 RECONNECT_SECONDS = 60
 
 _MIGRATION_LOCK = 0x65766F6C7665

@@ -35,10 +35,11 @@ class Run:
     warnings: tuple[str, ...] = ()
     guidance: tuple[str, ...] = ()
     verdict: Verdict = field(default_factory=Verdict)
+    fingerprints: dict[str, str | None] = field(default_factory=dict)  # of each `data` path; `None` if it was absent
 
 
 _RUN = TypeAdapter(Run)
-_CHANGING = {"settings", "status", "stop_reason", "seconds", "warnings", "guidance", "verdict"}
+_CHANGING = {"settings", "status", "stop_reason", "seconds", "warnings", "guidance", "verdict", "fingerprints"}
 
 
 def run_from_row(row: Row[Any]) -> Run:

@@ -47,7 +47,7 @@ runs = Table(
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     *_required(task_name=Text, spec=JSON, origin=Text, archive=Text, functions=JSON, settings=JSON, status=Text),
-    *_required(seconds=Double, warnings=JSON, guidance=JSON, verdict=JSON, created_at=Double),
+    *_required(seconds=Double, warnings=JSON, guidance=JSON, verdict=JSON, created_at=Double, fingerprints=JSON),
     *_optional(stop_reason=Text, coordinator=Text),
 )
 
@@ -73,11 +73,11 @@ candidates = _records(
 executions = _records(
     "executions",
     *_required(candidate=Text, seed=BigInteger, purpose=Text, round=Integer, status=Text, metrics=JSON),
-    *_required(seconds=Double, cpu_seconds=Double, attempts=Integer),
+    *_required(seconds=Double, cpu_seconds=Double, attempts=Integer, forms=JSON),
     *_optional(stage=Text, reason=Text, node=Text, isolation=Text, started_at=Double),
     Index("executions_by_candidate", "run_id", "candidate"),
 )
-logs = _records("logs", *_required(output=Text, feedback=Text))
+logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve=JSON))
 calls = _records(
     "calls",
     *_required(kind=Text, model=Text, status=Text, prompt_tokens=BigInteger, completion_tokens=BigInteger),

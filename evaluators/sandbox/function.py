@@ -23,7 +23,7 @@ def call(order: Call, result: int) -> int:
     pid = os.getpid()
     try:
         _start_afresh()
-        value = _plain(_load(order.function)(order.seed))
+        value = _plain(_result(order))
         if os.getpid() == pid:  # and not a fork that the function made
             with open(result, "w") as pipe:
                 pipe.write(json.dumps(value))
@@ -40,6 +40,34 @@ def call(order: Call, result: int) -> int:
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
     return status
+
+
+def _result(order: Call) -> Any:
+    if order.program is None:
+        return _load(order.function)(order.seed)
+    # A function that gets a path, as OpenEvolve's evaluators do, cannot seed itself.
+    import inspect
+    import random
+
+    function = _load(order.function)
+    random.seed(order.seed)
+    with suppress(ImportError):
+        importlib.import_module("numpy.random").seed(order.seed)
+    value = function(os.path.abspath(order.program))
+    if inspect.iscoroutine(value):
+        import asyncio
+
+        value = asyncio.run(value)
+    return _with_remarks(getattr(value, "metrics", value), getattr(value, "artifacts", None) or {})
+
+
+def _with_remarks(metrics: Any, artifacts: Mapping[str, object]) -> Any:
+    """Whatever text an evaluator returns becomes the feedback, its error first."""
+    if not isinstance(metrics, Mapping):
+        return metrics
+    texts = {**artifacts, **{key: item for key, item in metrics.items() if isinstance(item, str)}}
+    remarks = [f"{key}: {texts[key]}" for key in sorted(texts, key=lambda key: "error" not in str(key)) if texts[key]]
+    return {**metrics, FEEDBACK: "\n".join(remarks)}
 
 
 def _start_afresh() -> None:

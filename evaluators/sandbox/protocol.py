@@ -26,6 +26,7 @@ class Call(NamedTuple):
 
     function: str | bytes
     seed: int
+    program: str | None = None  # the file whose path it gets in the seed's place
 
 
 class Confinement(NamedTuple):

@@ -1,76 +1,84 @@
-"""Reads metrics from an execution's output, in bounded memory and time."""
+"""Follows one stream of a process's output, in bounded memory and time."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from evolve.evaluators.sandbox.function import FEEDBACK, MAX_FEEDBACK
+from evolve.evaluators.scores.lines import Name
+from evolve.evaluators.scores.numbers import parse_json, plain_number
+from evolve.evaluators.scores.patterns import Pattern
+from evolve.evaluators.scores.series import Place, Report, Series, thinned
 from evolve.text import one_line, printable
 
 MAX_METRICS = 100  # besides those that the task names
 MAX_NAME = 80
 WINDOW = 2**20  # the longest line, and how much of the end is read for metrics that the task does not name
 
+_MOST_FIGURES = 50  # that one name is followed for
+_SAMPLED_LINES = 200  # of each part of a huge log, for the curve
+_LAST_LINES = 30
 _COLOUR = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
-_NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE)
+_BREAKS = bytes.maketrans(b"\r\b", b"\n\n")  # progress bars redraw their line with these
 _PAIR = re.compile(r"([^:=]+)[:=](.*)")
 
+Figures = dict[tuple[Place, tuple[str, str, int]], Series]
 
-class Readings:
-    """The last value of each name, finite or not. A wanted name matches in any case, and keeps its own spelling."""
 
-    def __init__(self, wanted: Iterable[str]) -> None:
-        self.wanted = tuple(wanted)
+class Extras:
+    """The feedback, and the last value of each metric that the task does not name."""
+
+    def __init__(self) -> None:
         self.values: dict[str, float] = {}
         self.feedback = ""
-        self._spellings: dict[str, list[str]] = {}
-        for name in self.wanted:
-            self._spellings.setdefault(name.casefold(), []).append(name)
 
     def note(self, name: str, value: object) -> None:
-        """`None` for a wanted name is how JSON writes NaN."""
-        spellings = self._spellings.get(name.casefold())
         if isinstance(value, str) and name.casefold() == FEEDBACK:
             self.feedback = printable(value.strip()[:MAX_FEEDBACK])
-        elif spellings and (value is None or isinstance(value, float | bool)):
-            self.values.update(dict.fromkeys(spellings, float("nan" if value is None else value)))
         elif isinstance(value, float | bool) and 0 < len(name) <= MAX_NAME and one_line(name) == name:
             self.values.pop(name, None)
             self.values[name] = float(value)
-            if len(self.values) > MAX_METRICS + len(self.wanted):
-                del self.values[next(other for other in self.values if other not in self.wanted)]
+            if len(self.values) > MAX_METRICS:
+                del self.values[next(iter(self.values))]
 
     def note_all(self, values: Mapping[str, object]) -> None:
         for name, value in values.items():
             self.note(name, value)
 
     def note_line(self, line: str) -> None:
-        if line.startswith("{") and line.endswith("}"):
-            if isinstance(values := parse_json(line), dict):
-                self.note_all(values)
+        if isinstance(values := _as_json(line), dict):
+            self.note_all(values)
         elif pair := _PAIR.fullmatch(line):
-            text = pair[2].strip()
-            self.note(pair[1].strip(), float(text) if _NUMBER.fullmatch(text) else text)
+            value = plain_number(text := pair[2].strip())
+            self.note(pair[1].strip(), text if value is None else value)
 
 
-class MetricReader:
-    """Reads one stream, which may arrive in pieces of any size."""
+class Stream:
+    """Takes the output in pieces of any size. After `finish`, `figures` holds the reports of each wanted name."""
 
-    def __init__(self, wanted: Iterable[str]) -> None:
-        self._readings = Readings(wanted)
+    def __init__(self, wanted: Iterable[str], patterns: Mapping[str, str]) -> None:
+        by_name = {name.casefold(): pattern for name, pattern in patterns.items()}
+        self.figures: dict[str, Figures] = {name: {} for name in wanted}
+        self.extras = Extras()
+        self.text = ""  # the end of the output, as it was read
+        self._finders = {
+            name: Pattern(by_name[name.casefold()]) if name.casefold() in by_name else Name(name)
+            for name in self.figures
+        }
+        self._order = 0
         self._pending = bytearray()
         self._mid_line = False  # the start of the pending line was dropped for its length
 
     def feed(self, chunk: bytes) -> None:
-        self._pending += chunk.replace(b"\r", b"\n")
+        self._pending += chunk.translate(_BREAKS)
         if len(self._pending) > 3 * WINDOW:
             cut = self._pending.find(b"\n", len(self._pending) - 2 * WINDOW, len(self._pending) - WINDOW) + 1
-            self._skim(self._take(cut or len(self._pending) - WINDOW))
+            self._read(self._take(cut or len(self._pending) - WINDOW), sample=True)
 
-    def finish(self) -> Readings:
-        for line in self._take(len(self._pending), last=True).split("\n"):
-            self._readings.note_line(line.strip())
-        return self._readings
+    def finish(self) -> None:
+        self.text = self._take(len(self._pending), last=True)
+        self._read(self.text, sample=False)
+        for line in self.text.split("\n"):
+            self.extras.note_line(line.strip())
 
     def _take(self, size: int, last: bool = False) -> str:
         """The whole lines among the first bytes, without colour codes and bytes that are not UTF-8."""
@@ -81,24 +89,33 @@ class MetricReader:
         self._mid_line = end < size
         return _COLOUR.sub(b"", block[start:end]).decode("utf-8-sig", errors="ignore")
 
-    def _skim(self, text: str) -> None:
-        """Read only each wanted name's last value. Parsing every line of a huge log would hold the execution up."""
-        folded = "\n" + text.casefold()
-        for name in self._readings.wanted:
-            key = re.escape(name.casefold())
-            last_line = re.compile(rf'(?s:.*)\n[ \t]*({key}[ \t]*[:=].*|\{{.*"{key}".*)')
-            end = len(folded) if name.casefold() in folded else 0
-            while match := last_line.match(folded, 0, end):
-                end, found = match.start(1), Readings([name])
-                found.note_line(match[1].strip())
-                if name in found.values:
-                    self._readings.note(name, found.values[name])
-                    break
+    def _read(self, text: str, sample: bool) -> None:
+        for name, finder in self._finders.items():
+            figures = self.figures[name]
+            for report in finder.reports(text) if isinstance(finder, Pattern) else _by_name(finder, text, sample):
+                self._order += 1
+                if (key := (report.place, report.figure)) in figures or report.place or len(figures) < _MOST_FIGURES:
+                    (figures.get(key) or figures.setdefault(key, Series())).add(self._order, report)
 
 
-def parse_json(text: str | bytes) -> object:
-    """Every number comes as a float. `None` if the text is not JSON."""
-    try:
-        return json.loads(text, parse_int=float)
-    except (ValueError, RecursionError):
-        return None
+def _by_name(name: Name, text: str, sample: bool) -> Iterator[Report]:
+    """Reading every line of a huge log would hold the execution up, so its earlier parts are sampled.
+
+    The sample has the last lines that mention the name, and the last that start with it, since those decide the score.
+    """
+    folded = text.casefold()
+    if name.key not in folded:
+        return
+    lines, folded_lines = text.split("\n"), folded.split("\n")
+    places = [place for place, line in enumerate(folded_lines) if name.key in line]
+    if sample and len(places) > _SAMPLED_LINES:
+        starts = (name.first_word, "{")
+        leading = [place for place in places if folded_lines[place].lstrip().startswith(starts)]
+        places = sorted({*thinned(places, _SAMPLED_LINES), *places[-_LAST_LINES:], *leading[-_LAST_LINES:]})
+    for place in places:
+        line = lines[place].strip()
+        yield from name.reports(line, _as_json(line))
+
+
+def _as_json(line: str) -> object:
+    return parse_json(line) if line.startswith("{") and line.endswith("}") else None

@@ -14,6 +14,7 @@ from evolve.evaluators.proxy.model import MIN_TRIALS, WINDOW, Proxy
 from evolve.evaluators.proxy.trust import proxy_record
 from evolve.jobs import Job, Outcome, Site
 from evolve.loop.history import history
+from evolve.loop.results import comparable
 from evolve.operators.implement import parse
 from evolve.operators.replies import answer
 from evolve.records import Trial
@@ -71,7 +72,7 @@ class ExecutionReward:
             return None
 
     def _reward(self, outcome: Outcome, baseline: Outcome) -> float:
-        fitness = self._task.spec.fitness
+        fitness, outcome = self._task.spec.fitness, comparable(outcome, baseline.forms)
         if outcome.status != "ok" or not all(limit.holds(outcome.metrics) for limit in fitness.limits):
             return FAILURE
         name, sign = fitness.objectives[0]

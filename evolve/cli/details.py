@@ -65,6 +65,8 @@ def _execution(execution: Document) -> None:
         **{key: execution[key] for key in keys},
         metrics=wording.values(execution["metrics"]),
     )
+    _block("Read from", "\n".join(f"  {name}: {line}" for name, line in execution["lines"].items()))
+    _block("Curve", " ".join(f"{value:.4g}" for value in execution["curve"]) if len(execution["curve"]) > 1 else None)
     _block("Feedback", execution["feedback"])
     _block("The end of its output" + " so far" * (execution["status"] == "running"), execution["output"] or "(none)")
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from evolve.errors import RunError
 from evolve.jobs import Job, Outcome, Reply, Request
 from evolve.ledger import Ledger
-from evolve.loop.results import baseline_failure, checked_baseline, finished
+from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished
 from evolve.loop.state import log
 from evolve.loop.warnings import fixed_seed_warning, opening_warnings
 from evolve.records import BASELINE, Execution
@@ -36,6 +36,8 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
         if not slots(spec.resources):
             raise RunError(no_room(spec.resources))
         outcomes = [_baseline(pool, task, seed) for seed in range(1, repeats + 1)]
+        if unlike := next(filter(None, (comparable(outcome, outcomes[0].forms).reason for outcome in outcomes)), None):
+            raise RunError(f"The baseline failed on a later seed. {unlike}")
         replies = [_greet(pool, Request("test", _GREETING, model)) for model in settings.models]
     metric = spec.fitness.objectives[0].name
     scores = [outcome.metrics[metric] for outcome in outcomes]
@@ -55,6 +57,7 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
         "isolation": outcomes[0].isolation,
         "metric": metric,
         "scores": scores,
+        "lines": [outcome.lines for outcome in outcomes],
         "baseline": statistics.fmean(scores),
         "noise": noise,
         "executions": settings.executions,
@@ -78,7 +81,8 @@ def _baseline(pool: Pool, task: Task, seed: int) -> Outcome:
     if outcome.status != "ok":
         raise RunError(baseline_failure(outcome))
     metric = task.spec.fitness.objectives[0].name
-    log.info(f"Seed {seed}: {metric} {outcome.metrics[metric]:.5g} in {outcome.seconds:.1f} s")
+    source = f", from {outcome.lines[metric]!r}" if metric in outcome.lines else ""
+    log.info(f"Seed {seed}: {metric} {outcome.metrics[metric]:.5g} in {outcome.seconds:.1f} s{source}")
     return outcome
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from evolve.errors import RunError
 from evolve.jobs import Job, Outcome
 from evolve.loop.progress import describe_execution
-from evolve.loop.results import baseline_failure, checked_baseline, finished
+from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished
 from evolve.loop.state import RunState, log
 from evolve.records import BASELINE, Execution, Log
 from evolve.search.rounds import if_banned
@@ -44,6 +44,8 @@ class Dispatcher:
         )
         self._planned: list[Execution] = []
         self._durations = deque((e.seconds for e in self._ledger.finished if _is_typical(e)), maxlen=20)
+        # Each command's first score sets the form for its later ones.
+        self._forms = {_command(e): e.forms for e in reversed(self._ledger.finished) if _is_scripted_score(e)}
         self._kept: set[int] = set()
         self._lost_in_a_row = 0
         self._slots = 0
@@ -139,7 +141,9 @@ class Dispatcher:
         return min(self._slots + max(ahead, 1), self._workers + (0 if grows else ahead))
 
     def _record(self, execution: Execution, outcome: Outcome) -> None:
-        self._ledger.put(Log(execution.id, outcome.output, outcome.feedback))
+        if outcome.status == "ok":
+            outcome = comparable(outcome, self._forms.setdefault(_command(execution), outcome.forms))
+        self._ledger.put(Log(execution.id, outcome.output, outcome.feedback, outcome.lines, outcome.curve))
         if outcome.status == "ok" and outcome.kept and self._wants_files(execution):
             self._kept.add(execution.round)
             self._state.extras.kept[execution.id] = outcome.kept
@@ -174,6 +178,15 @@ class Dispatcher:
             e for e in self._ledger.executions.values() if e.purpose == "confirmation" and e.round == execution.round
         )
         return execution.candidate != BASELINE or all(e.candidate == BASELINE for e in rivals)
+
+
+def _command(execution: Execution) -> tuple[str | None, bool]:
+    """Tells the task's commands apart: each screening stage's, the held-out check's, and the main one."""
+    return execution.stage, execution.purpose == "held-out"
+
+
+def _is_scripted_score(execution: Execution) -> bool:
+    return execution.status == "ok" and execution.purpose != "manual"
 
 
 def _is_typical(execution: Execution) -> bool:

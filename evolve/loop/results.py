@@ -1,7 +1,9 @@
 """What an outcome means for its execution, and for the run when it is the baseline's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from evolve.evaluators.scores import advice
 from evolve.jobs import Outcome
 from evolve.records import Execution
 
@@ -9,8 +11,22 @@ OUTPUT_SHOWN = 3000
 
 
 def finished(execution: Execution, outcome: Outcome) -> Execution:
-    shared = ("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation")
+    shared = ("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms")
     return replace(execution, **{name: getattr(outcome, name) for name in shared})
+
+
+def comparable(outcome: Outcome, forms: Mapping[str, str]) -> Outcome:
+    """An outcome has failed if it reports a metric in another form than those that it would be compared with.
+
+    1.2 s is not less than 900 ms, and a progress line's accuracy is not the final one that the baseline printed.
+    """
+    for name, line in outcome.lines.items() if outcome.status == "ok" else ():
+        now, then = (each.get(name, "") for each in (outcome.forms, forms))
+        if now != then:
+            now, then = (f"({form or 'no unit, at the start of a line'})" for form in (now, then))
+            reason = f"It reported {name!r} in another form {now} than the baseline {then}: {line!r}.{advice.UNITS}"
+            return replace(outcome, status="failed", reason=reason, metrics={})
+    return outcome
 
 
 def checked_baseline(outcome: Outcome, editable: tuple[str, ...]) -> Outcome:

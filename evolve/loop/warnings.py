@@ -1,45 +1,70 @@
 """What a user should hear about a task before trusting its results."""
 
+import json
 import re
+from collections.abc import Iterator
 
 from evolve.ledger import Ledger
 from evolve.settings import Settings
+from evolve.task.seeds import fixed_seeds, is_program
 from evolve.task.task import TASK_FILE, Task
 
-_PROSE = (".md", ".txt", ".rst", ".patch", ".diff")
 _RANDOMNESS = re.compile(rb"random|\brand\w*\(|manual_seed|shuffle")
 _SEED_LINE = 'seed = int(os.environ["EVOLVE_SEED"])'
+_MOST_SEEDS = 6
 
 
 def opening_warnings(task: Task, settings: Settings, ledger: Ledger) -> list[str]:
-    spec = task.spec
-    warnings = [f"Idea {idea.id}, {idea.title!r}: {idea.reason}" for idea in ledger.queue("unimplemented")]
+    spec, fitness = task.spec, task.spec.fitness
+    unfit = [idea for idea in ledger.queue("proposed") if idea.origin == "inherited" and idea.reason]
+    warnings = [f"Idea {idea.id}, {idea.title!r}: {idea.reason}" for idea in ledger.queue("unimplemented") + unfit]
     waiting = ledger.count("proposed")
-    if waiting and not (settings.models or spec.agent or spec.fitness.manual):
+    if waiting and not (settings.models or spec.agent or fitness.manual):
         warnings.append(f"{waiting} of the ideas have no diff, and wait for a model to implement them.")
-    if spec.fitness.command and "EVOLVE_SEED" not in spec.fitness.command and not _mentions(task, rb"EVOLVE_SEED"):
+    is_seeded = fitness.seed or not fitness.command or "EVOLVE_SEED" in fitness.command
+    if not is_seeded and not any(b"EVOLVE_SEED" in content for _, content in _programs(task)):
         warnings.append(
             "The task never reads EVOLVE_SEED. If it fixes a seed of its own, a gain may be that one seed's luck. "
-            f"Seed its randomness from this line: {_SEED_LINE}"
+            + _seed_advice(task)
         )
     return warnings
 
 
 def fixed_seed_warning(task: Task, warnings: tuple[str, ...]) -> str | None:
     """For a score that has turned out to be the same on every seed."""
-    if any("seed's luck" in warning for warning in warnings) or not _mentions(task, _RANDOMNESS.pattern):
+    if any("seed's luck" in warning for warning in warnings):
         return None
-    fix = f"this line: {_SEED_LINE}" if task.spec.fitness.command else "the function's argument: random.seed(seed)"
+    if not any(_RANDOMNESS.search(content) for _, content in _programs(task)):
+        return None
     return (
         "The task uses randomness, yet every seed gave the same score. If it fixes a seed of its own, a gain may be "
-        f"that one seed's luck. Seed its randomness from {fix}"
+        f"that one seed's luck. {_seed_advice(task)}"
     )
 
 
-def _mentions(task: Task, pattern: bytes) -> bool:
-    code = (
-        path
-        for path, member in task.members.items()
-        if member.isfile() and member.size < 2**20 and path != TASK_FILE and not path.endswith(_PROSE)
-    )
-    return any(re.search(pattern, task.read(path)) for path in code)
+def _seed_advice(task: Task) -> str:
+    fitness = task.spec.fitness
+    source = f"this line: {_SEED_LINE}" if fitness.command or fitness.program else "its argument: random.seed(seed)"
+    if not (found := [seed for seed in _likely_seeds(task) if seed not in fitness.seed]):
+        return f"Seed its randomness from {source}"
+    seeds = [*fitness.seed, *found[:_MOST_SEEDS]]
+    line = f"seed = {json.dumps(seeds if len(seeds) > 1 else seeds[0], ensure_ascii=False)}"
+    return f"Seed it from {source}\nOr, to vary that seed with no edit, add under [fitness] in evolve.toml:\n  {line}"
+
+
+def _likely_seeds(task: Task) -> list[str]:
+    """Those in the files that are scored or do the scoring. A repository's other scripts have seeds of their own."""
+    fitness = task.spec.fitness
+    words = {
+        word.removeprefix("./")
+        for word in re.findall(r"[\w./-]+", " ".join([*fitness.commands, fitness.function or ""]))
+    }
+    files = dict(_programs(task))
+    near = {path: content for path, content in files.items() if path in words or path in task.baseline.files}
+    return fixed_seeds(near) or fixed_seeds(files)
+
+
+def _programs(task: Task) -> Iterator[tuple[str, bytes]]:
+    for path, member in task.members.items():
+        if member.isfile() and member.size < 2**20 and path != TASK_FILE and is_program(path):
+            yield path, task.read(path)

@@ -53,7 +53,8 @@ def _candidate(lookup: Lookup, identity: str) -> Document:
 def _execution(lookup: Lookup, identity: str) -> Document:
     execution = lookup.one(Execution, identity)
     log = rows.read_one(lookup.connection, Log, lookup.run.id, execution.id) or Log(execution.id)
-    return execution_documents(lookup, [execution])[0] | {"output": log.output, "feedback": log.feedback}
+    texts = {"output": log.output, "feedback": log.feedback, "lines": log.lines, "curve": list(log.curve)}
+    return execution_documents(lookup, [execution])[0] | texts
 
 
 def _call(lookup: Lookup, identity: str) -> Document:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evolve.errors import RunError
+from evolve.evaluators.secrets import Secrets
 from evolve.jobs import Site
 from evolve.task.task import Task
 
@@ -88,8 +89,9 @@ def _set_up(command: str, site: Site) -> None:
         except subprocess.TimeoutExpired as error:
             raise RunError(f"The set-up command ran for more than {SETUP_SECONDS} s.") from error
         if code:
-            output.seek(max(0, output.tell() - 2000))
-            raise RunError(f"The set-up command exited with {code}:\n{output.read().decode(errors='replace')}")
+            output.seek(max(0, output.tell() - 2**16))
+            shown = Secrets(variables).blank_bytes(output.read())[-2000:].decode(errors="replace")
+            raise RunError(f"The set-up command exited with {code}:\n{shown}")
 
 
 def _sweep(cache: Path) -> None:
