@@ -12,6 +12,7 @@ from evolve.errors import InputError
 from evolve.ledger import Ledger
 from evolve.loop import check as dry_run
 from evolve.loop import drive, inbox
+from evolve.loop.data import check_data, warn_if_data_changed
 from evolve.loop.opening import first_ledger, retry_baseline
 from evolve.loop.progress import Progress
 from evolve.loop.state import RunState, claimed, log
@@ -57,13 +58,22 @@ def start(
             state = RunState(store, writer)
             if named:
                 named(run.name)
+            check_data(state, settings)
             for warning in opening_warnings(loaded, settings, ledger):
                 state.warn(warning)
             _go(state, watch)
     return run.name
 
 
-def resume(name: str, options: Options, *, db: str | None = None, watch: Watch = None, named: Named = None) -> None:
+def resume(
+    name: str,
+    options: Options,
+    *,
+    db: str | None = None,
+    allow_changed_data: bool = False,
+    watch: Watch = None,
+    named: Named = None,
+) -> None:
     with claimed(name, db) as state:
         run = state.run
         settings = settings_for(run.spec, run.settings, options)
@@ -77,12 +87,20 @@ def resume(name: str, options: Options, *, db: str | None = None, watch: Watch =
             state.save()
             log.info("The run had already finished. To go on, raise a cap, for example with --executions.")
             return
+        check_data(state, settings, allow_changed_data)
         state.update(settings=settings)
         retry_baseline(state.ledger)
         _go(state, watch)
 
 
-def ablate(name: str, *, db: str | None = None, executions: int | None = None, workers: int | None = None) -> None:
+def ablate(
+    name: str,
+    *,
+    db: str | None = None,
+    executions: int | None = None,
+    workers: int | None = None,
+    allow_changed_data: bool = False,
+) -> None:
     with claimed(name, db) as state:
         run = state.run
         if run.spec.fitness.manual:
@@ -90,6 +108,7 @@ def ablate(name: str, *, db: str | None = None, executions: int | None = None, w
         if not run.verdict.gains:
             raise InputError(f"Run {name!r} has no confirmed winner to take apart yet. Resume it first.")
         settings = settings_for(run.spec, run.settings, {"workers": workers})
+        check_data(state, settings, allow_changed_data)
         drive.ablate(state, executions, settings.workers)
 
 
@@ -113,6 +132,7 @@ def _go(state: RunState, watch: Watch) -> None:
     if not run.settings.models:
         log.info("No model is named, so nothing is sent anywhere: the run recombines and tunes the starter ideas.")
     drive.search(state, watch)
+    warn_if_data_changed(state)
 
 
 def _has_nothing_new(state: RunState, settings: Settings) -> bool:

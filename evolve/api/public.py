@@ -16,14 +16,18 @@ Document = dict[str, Any]
 class Run(RunView):
     """A stored run, finished or live, by its name. Methods return what the command of that name prints as JSON."""
 
-    def resume(self, **options: Unpack[Options]) -> Document:
+    def resume(self, *, allow_changed_data: bool = False, **options: Unpack[Options]) -> Document:
         """Go on with the stored task and settings, apart from those given. `executions` is the new total."""
-        launch.resume(self.name, options, db=self.db)
+        launch.resume(self.name, options, db=self.db, allow_changed_data=allow_changed_data)
         return self.status()
 
-    def ablate(self, *, executions: int | None = None, workers: int | None = None) -> Document:
+    def ablate(
+        self, *, executions: int | None = None, workers: int | None = None, allow_changed_data: bool = False
+    ) -> Document:
         """Take each idea out of the winner, under a budget of its own."""
-        launch.ablate(self.name, db=self.db, executions=executions, workers=workers)
+        launch.ablate(
+            self.name, db=self.db, executions=executions, workers=workers, allow_changed_data=allow_changed_data
+        )
         return self.status()
 
     def report(self, to: str | Path) -> Document:

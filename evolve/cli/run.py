@@ -31,6 +31,9 @@ Address = Annotated[str | None, _option("A Ray cluster to join: HOST:PORT, or au
 ConfirmShare = Annotated[float | None, _option("The share of the executions kept for confirmation.", "SHARE")]
 MaxHours = Annotated[float | None, _option("Caps wall time, over all resumes.", "HOURS")]
 MaxTokens = Annotated[int | None, _option("Caps the models' tokens, over all resumes.")]
+ChangedData = Annotated[
+    bool, typer.Option("--allow-changed-data", help="Go on although the task's data has changed or moved.")
+]
 MaxDollars = Annotated[float | None, _option("Caps the models' cost. Needs their prices in evolve.toml.", "DOLLARS")]
 
 
@@ -82,6 +85,7 @@ def resume(
     max_hours: MaxHours = None,
     max_tokens: MaxTokens = None,
     max_dollars: MaxDollars = None,
+    allow_changed_data: ChangedData = False,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -99,13 +103,14 @@ def resume(
         "max_dollars": max_dollars,
     }
     with _ending_in_summary(db, as_json) as names, display() as watch:
-        resume(name, options, db=db, watch=watch, named=names.append)
+        resume(name, options, db=db, allow_changed_data=allow_changed_data, watch=watch, named=names.append)
 
 
 def ablate(
     name: RunName,
     executions: Annotated[int | None, _option("Outside the run's cap. Default: up to 5 an idea, and 30.")] = None,
     workers: Workers = None,
+    allow_changed_data: ChangedData = False,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -113,7 +118,7 @@ def ablate(
     from evolve.api.launch import ablate
 
     with display():
-        ablate(name, db=db, executions=executions, workers=workers)
+        ablate(name, db=db, executions=executions, workers=workers, allow_changed_data=allow_changed_data)
     emit(_summary(name, db), as_json, lambda document: show_summary(document, db))
 
 
@@ -176,6 +181,8 @@ def _show_check(found: dict[str, Any], next_step: str) -> None:
         say(f"Never opened by the baseline: {', '.join(unread)}")
     say(f"Starter ideas: {found['ideas']}. Isolation: {found['isolation']}.")
     say(f"Baseline: {metric} {cell(found['baseline'])} on {len(found['scores'])} seeds.")
+    for name, line in found["lines"][0].items():
+        say(f"  On the first seed, {name} came from: {line}")
     if found["noise"]:
         paragraph(
             f"Noise: {found['noise']:.2g} (standard deviation). With {found['executions']} executions, "
