@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _PROSE = ("md", "rst", "html")
 _STRING = rb'""".*?"""|' + rb"'''.*?'''|" + rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`"""
 _SUFFIX = rb"(?=(?:[fFuUlL]{1,3}|_?[fiu](?:32|64))?(?![\w.]))"
 _NUMBER = rb"(?<![\w.])(?:\d++(?:_\d++)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?" + _SUFFIX
+_MOST_LITERALS = 20_000  # more than that are a table of data, and only a few could become knobs
 _BINDERS = (b"=", b":", b":=", b"<-")
 _ENDS = (b",", b";", b")", b"}", b"f")
 
@@ -44,12 +46,8 @@ def literals(path: str, content: bytes, lines: set[int]) -> list[Literal]:
     suffix = PurePosixPath(path).suffix[1:].lower()
     if suffix in _PROSE or b"\0" in content or not lines:
         return []
-    return [
-        literal
-        for line, tokens in _lines(suffix, content, max(lines))
-        if line in lines
-        for literal in _on(line, tokens)
-    ]
+    found = (literal for line, tokens in _lines(suffix, content, lines) for literal in _on(line, tokens))
+    return list(islice(found, _MOST_LITERALS))
 
 
 @lru_cache
@@ -59,17 +57,19 @@ def _scanner(suffix: str) -> re.Pattern[bytes]:
     return re.compile(rb"(?P<comment>%b)|(?P<string>%b)|(?P<number>%b)|(?P<word>%b)|[=!<>:]=|<-|\S" % parts, re.DOTALL)
 
 
-def _lines(suffix: str, content: bytes, last: int) -> Iterator[tuple[int, list[_Token]]]:
+def _lines(suffix: str, content: bytes, wanted: set[int]) -> Iterator[tuple[int, list[_Token]]]:
     line = position = 0
+    last = max(wanted)
     tokens: list[_Token] = []
     for match in _scanner(suffix).finditer(content):
         if breaks := content.count(b"\n", position, match.start()):
-            yield line, tokens
+            if tokens:
+                yield line, tokens
             line, tokens = line + breaks, []
             if line > last:
                 return
         position = match.start()
-        if match.lastgroup != "comment":
+        if line in wanted and match.lastgroup != "comment":
             tokens.append(_Token(match.lastgroup, match[0], position))
     yield line, tokens
 
