@@ -167,7 +167,7 @@ class _Scanner:
             return start
         else:
             # A last fence that opens nothing may be the true end of the listing before it.
-            if end < len(self._lines) or self._scan.listings:
+            if end < len(self._lines) or any(last.path == self._path for last in self._scan.listings[-1:]):
                 self._scan.listings.append(listing)
             self._scan.prose += self._lines[start - 1 : end + 1]
         self._labelled = False

@@ -1,12 +1,13 @@
 """Finds a note such as `# rest unchanged` that a model wrote in the place of code.
 
-Words alone cannot tell such a note from an honest comment. So a note counts only where code has gone missing too.
+Words alone seldom tell such a note from an honest comment. The less plain its wording, the more code must have gone
+missing at its place.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import filterfalse, pairwise
 
 from evolve.diff import changes
 
@@ -44,22 +45,31 @@ def elision(old: str, new: str) -> str | None:
     alone = _stands_alone(new)
     lost_anywhere = _lost(before, after)
     for start, end, new_start, new_end in changes(before, after):
-        lost = _lost(before[start:end], (after[place] for place in range(new_start, new_end) if place not in notes))
+        written = [after[place] for place in range(new_start, new_end) if place not in notes]
+        lost = _lost(before[start:end], written)
+        code_lost = _lost(filterfalse(_COMMENT.match, before[start:end]), written)
         for place in filter(notes.__contains__, range(new_start, new_end)):
             note = notes[place]
             if _DOTS.fullmatch(note):
                 # In Python, dots are also the honest body of a definition that is new.
                 above = after[place - 1] if place > new_start and after[place] == note else ""
                 found = lost > 0 and not above.endswith((":", '"""'))
+            elif _is_plain(note):
+                found = lost > 0 or alone[place] or not _COMMENT.match(note)
             elif _NOTHING_BUT_CUES.fullmatch(note):
-                plain = _SAYS_REST.search(note) and _SAYS_SAME.search(note)
-                found = lost > 0 or bool(alone[place] and lost_anywhere) or bool(plain and not _COMMENT.match(note))
+                found = lost > 0 or (alone[place] and lost_anywhere > 0)
             else:
+                # Any other wording is suspect only where it takes the place of code.
                 shrinks = place + 1 == new_end or new_end - new_start < end - start
-                found = shrinks and lost >= (1 if alone[place] else 3)
+                found = shrinks and code_lost >= (1 if alone[place] else 3)
             if found:
                 return after[place]
     return None
+
+
+def _is_plain(note: str) -> bool:
+    """Whether a note says that the rest is the same, and nothing else."""
+    return bool(_NOTHING_BUT_CUES.fullmatch(note) and _SAYS_REST.search(note) and _SAYS_SAME.search(note))
 
 
 def _note(line: str, known: set[str]) -> str | None:
@@ -70,8 +80,7 @@ def _note(line: str, known: set[str]) -> str | None:
         return line
     if stub := _STUB.fullmatch(line):
         return stub["note"] or (stub["body"].rstrip(" };") if stub["head"] in known else None)
-    sentence = _NOTHING_BUT_CUES.fullmatch(line) and _SAYS_REST.search(line) and _SAYS_SAME.search(line)
-    return line if sentence and " " in line else None
+    return line if " " in line and _is_plain(line) else None
 
 
 def _stands_alone(text: str) -> list[bool]:
@@ -84,11 +93,8 @@ def _stands_alone(text: str) -> list[bool]:
     ]
 
 
-def _lost(old: Sequence[str], new: Iterable[str]) -> int:
-    """How many old lines of code have no successor. A line that was changed nearly always keeps its first word."""
-    before, after = (
-        Counter(word[0] for line in side if not _COMMENT.match(line) and (word := re.search(r"\w+", line)))
-        for side in (old, new)
-    )
+def _lost(old: Iterable[str], new: Iterable[str]) -> int:
+    """How many old lines have no successor. A line that was changed nearly always keeps its first word."""
+    before, after = (Counter(word[0] for line in side if (word := re.search(r"\w+", line))) for side in (old, new))
     del before["pass"]
     return (before - after).total()

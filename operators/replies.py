@@ -4,10 +4,11 @@ import re
 
 from evolve.operators.blocks import MOST_CHANGES, code_lines
 
-_NAMES = r"think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch_?pad|(?:inner_)?monologue|draft"
+_WORDS = r"think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch_?pad|monologue|draft"
+_NAMES = rf"(?:[a-z]{{1,12}}+[_-]){{0,2}}(?:{_WORDS})(?:[_-][a-z]++)?"  # such as chain_of_thought
 # Besides plain tags, these match the special tokens with which particular models mark their reasoning.
 _OPENING = (
-    rf"[<◁]\|?(?:\w++:|begin_of_|start_)?(?P<opened>{_NAMES})(?: [^<>\n]{{0,80}}+)?\|?[>▷]"
+    rf"[<◁](?!\|end_)\|?(?:\w++:|begin_of_|start_)?(?P<opened>{_NAMES})(?: [^<>\n]{{0,80}}+)?\|?[>▷]"
     r"|\[think\]|<\|channel\|?>(?:analysis|thought)"
 )
 _CLOSING = (
@@ -21,7 +22,8 @@ _QUOTATION = re.compile(
     r"|^@@.*(?:\n(?:[-+ \\].*|$))*+",  # the rows of a diff
     re.M,
 )
-_MID_SENTENCE = re.compile(r"(?:[\w,] |['\"(])\Z")
+_SENTENCE_BEFORE = re.compile(r"(?:[\w,] |['\"(])\Z")
+_SENTENCE_AFTER = re.compile(r" [a-z]|[.,:;)'\"]")
 _MOST_THOUGHTS = 50  # each may read on to the reply's end
 _NOTHING = {"", "none", "null", "no", "false", "n/a", "na", "nothing", "no departure", "not applicable"}
 
@@ -67,7 +69,9 @@ def _tags(text: str) -> list[re.Match[str]]:
     return [
         tag
         for tag in _TAG.finditer(prose)
-        if prose[tag.end() : tag.end() + 1] == "\n" or not _MID_SENTENCE.search(prose, tag.start() - 2, tag.start())
+        if not (
+            _SENTENCE_BEFORE.search(prose, tag.start() - 2, tag.start()) and _SENTENCE_AFTER.match(prose, tag.end())
+        )
     ]
 
 

@@ -13,7 +13,7 @@ from evolve.records import HUMAN
 from evolve.snapshot import Snapshot
 from evolve.source import verbatim
 from evolve.task.task import Task
-from evolve.text import decode, one_line
+from evolve.text import decode, one_line, printable
 
 MAX_IDEA_BYTES = 5 * 2**20
 MAX_TITLE = 200
@@ -65,6 +65,8 @@ def parse_idea(content: bytes, name: str) -> WrittenIdea:
     if len(content) > MAX_IDEA_BYTES:
         raise InputError(f"{name} is larger than {MAX_IDEA_BYTES // 2**20} MB, the limit for an idea.")
     text = verbatim(content)
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     if not text.strip():
         raise InputError(f"{name} is empty.")
     fallback = re.sub(r"[-_]+", " ", PurePosixPath(name).stem)
@@ -77,7 +79,7 @@ def parse_idea(content: bytes, name: str) -> WrittenIdea:
 
 def _from_mail(text: str, fallback: str) -> WrittenIdea:
     start = _PATCH_START.search(text)
-    head = _prose(text[: start.start()] if start else text).replace("\r\n", "\n")
+    head = _prose(text[: start.start()] if start else text)
     headers, _, body = head.partition("\n\n")
     subject = email.message_from_string(headers, policy=email.policy.default).get("Subject", "")
     title = one_line(re.sub(r"^\[[^]]*PATCH[^]]*\]", "", subject), MAX_TITLE) or fallback
@@ -134,7 +136,7 @@ def _split_diffs(lines: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _prose(text: str) -> str:
-    return decode(text.encode(errors="surrogateescape"))
+    return printable(decode(text.encode(errors="surrogateescape")))
 
 
 def _number(fields: dict[str, str], key: str, name: str) -> float | None:

@@ -181,6 +181,7 @@ def test_a_file_can_be_removed(applied):
         ("FILE: main.py\n```\nx = 5\n", "never closed"),
         ("FILE: a.md\n```\nRun:\n```\nmake\n```\n```", "longer"),
         ("main.py\n```python\nx = 5\n```", "only a part"),
+        ("notes.md\n```\nNotes\n```\nMore\n```", "longer"),
         (whole_file("main.py", "x = 5\n# ... rest of the file unchanged"), "leaves code out"),
         (BLOCK + "lib/new.py\n```\nn = 1\n```", "unclear whether"),
         (BLOCK + DIFF, "mixes"),
@@ -246,6 +247,8 @@ OTHER = edit("lib/util.py", "z = 3", "z = 4")
         f'Well. <THINKING mode="deep">\n{DRAFT}<reflection>No.</reflection>\n{DRAFT}</THINKING>\n{BLOCK}',
         f"{BLOCK}<scratchpad>\n{DRAFT}</scratchpad>",
         f"{BLOCK}<think>\n{DRAFT}",
+        f"<chain_of_thought>\n{DRAFT}</chain_of_thought>{BLOCK}",
+        f"{DRAFT}No, it is x </thought-process> Here it is.\n{BLOCK}",
         f"[THINK]\n{DRAFT}[/THINK]{BLOCK}",
         f"◁think▷\n{DRAFT}◁/think▷{BLOCK}",
         f"<seed:think>\n{DRAFT}</seed:think>{BLOCK}",
@@ -311,6 +314,11 @@ def test_a_reply_that_leaves_code_out_is_rejected(applied, note):
 def test_honest_comments_and_pythons_dots_are_kept(applied, new):
     for reply in (whole_file("main.py", new), edit("main.py", PENALTY[:-1], new[:-1])):
         assert applied(reply, {"main.py": PENALTY.encode()}) == {"main.py": new.encode()}
+
+
+def test_lines_that_only_look_like_comments_are_missed_too(applied):
+    with pytest.raises(EditError, match="leaves code out"):
+        applied(whole_file("lib/a.h", "#define A 2\n// ..."), {"lib/a.h": b"#define A 1\n#define B 1\n"})
 
 
 @pytest.mark.parametrize("path", ["lib/prompt.txt", "lib/a.yaml", "lib/a.py"])

@@ -17,7 +17,7 @@ def task(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n")]
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
 )
 def test_markdown_is_read_however_it_was_saved(task, encoding, newline):
     text = idea_file("Café", MODEL, switch_on("a")).decode().replace("\n\n", "\n\nSource: m\nChance: 0.5\n\n", 1)
@@ -37,7 +37,7 @@ def test_a_fence_inside_the_diff_does_not_end_it():
 
 
 def test_code_that_is_no_diff_stays_in_the_prose():
-    idea = parse_idea(b"Try this:\n```python\n# not a title\n```\n", "ideas/wider-net.md")
+    idea = parse_idea(b"\x1b[32mTry this:\x1b[0m\n```python\n# not a title\n```\n", "ideas/wider-net.md")
     assert idea == WrittenIdea("wider net", "Try this:\n```python\n# not a title\n```")
 
 
