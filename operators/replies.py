@@ -2,7 +2,7 @@
 
 import re
 
-from evolve.operators.blocks import MOST_CHANGES, code_lines
+from evolve.operators.blocks import code_lines
 
 _WORDS = r"think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch_?pad|monologue|draft"
 _NAMES = rf"(?:[a-z]{{1,12}}+[_-]){{0,2}}(?:{_WORDS})(?:[_-][a-z]++)?"  # such as chain_of_thought
@@ -24,13 +24,18 @@ _QUOTATION = re.compile(
 )
 _SENTENCE_BEFORE = re.compile(r"(?:[\w,] |['\"(])\Z")
 _SENTENCE_AFTER = re.compile(r" [a-z]|[.,:;)'\"]")
-_MOST_THOUGHTS = 50  # each may read on to the reply's end
+# Each thought, and each block that is never closed, costs a reading of the whole reply. These limits bound that work.
+_MOST_THOUGHTS = 20
+_MOST_TAGS = 5_000
+_MOST_UNCLOSED = 10
 _NOTHING = {"", "none", "null", "no", "false", "n/a", "na", "nothing", "no departure", "not applicable"}
 
 
 def answer(reply: str) -> str:
     """The reply without its reasoning, wherever that stands: drafts there must not be taken for the answer."""
     rest = reply.replace("\r\n", "\n").strip("\ufffd\ufeff")
+    if len(_TAG.findall(rest)) > _MOST_TAGS:
+        return ""
     parts: list[str] = []
     for _ in range(_MOST_THOUGHTS):
         tags = _tags(rest)
@@ -79,7 +84,7 @@ def _without_blocks(text: str) -> str:
     """The text with every block of code blanked out, so that all else keeps its position."""
     lines = text.split("\n")
     position = unclosed = 0
-    while position < len(lines) and unclosed < MOST_CHANGES:
+    while position < len(lines) and unclosed < _MOST_UNCLOSED:
         end = position + code_lines(lines, position)
         unclosed += end == position and lines[position].lstrip().startswith(("```", "~~~", "<<<<"))
         lines[position:end] = [" " * len(line) for line in lines[position:end]]
