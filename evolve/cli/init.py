@@ -22,7 +22,10 @@ def init(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write a commented evolve.toml for your repository, or copy an example. Nothing is overwritten."""
+    """Write a commented evolve.toml for your repository, or copy an example. Nothing is overwritten.
+
+    A task for OpenEvolve, ShinkaEvolve or autoresearch is recognised, and runs with its files unchanged.
+    """
     if example is not None:
         emit(_copy_example(example, folder or Path(example)), as_json, _show_example)
         return
@@ -59,11 +62,20 @@ def _show_example(document: dict[str, Any]) -> None:
 
 def _show_task_file(document: dict[str, Any]) -> None:
     say(f"Wrote {document['path']}.")
+    if document["kind"]:
+        say(f"This is a task for {document['kind']}. Its files stay as they are.")
     if document["editable"]:
-        say(f"Guessed that ideas may change: {', '.join(document['editable'])}")
-    if document["command"]:
-        say(f"Guessed that the score comes from: {document['command']}")
-    say(f"Fill in the lines marked TODO ({', '.join(document['todo'])}). Then:")
+        say(f"Ideas may change: {', '.join(document['editable'])}")
+    if scorer := document["command"] or document["function"]:
+        say(f"The score comes from: {scorer}")
+    if document["objective"]:
+        limits = f", with {' and '.join(document['constraints'])}" if document["constraints"] else ""
+        say(f"The objective is {document['objective']}{limits}.")
+    if document["data"]:
+        say(f"Executions read in place: {', '.join(document['data'])}")
+    for note in document["notes"]:
+        say(note)
+    say(f"Fill in the lines marked TODO ({', '.join(document['todo'])}). Then:" if document["todo"] else "Next:")
     say(f"  evolve check {_typed(Path(document['path']).parent)}")
 
 
