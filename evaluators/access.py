@@ -60,13 +60,15 @@ def _may_reach(glob: str, folder: str) -> bool:
 class Access:
     """The rules of one site, apart from those for an execution's own folder."""
 
-    def __init__(self, site: Site, interpreter: Interpreter, variables: dict[str, str], hidden: Collection[Path]):
+    def __init__(
+        self, site: Site, interpreters: Collection[Interpreter], variables: dict[str, str], hidden: Collection[Path]
+    ):
         self._site = site
         self._hidden = frozenset(hidden)
         self._scratch = _real(tempfile.gettempdir())
         databases = (site.origin / ".evolve", Path(".evolve"), *site.private)
         self._private = frozenset(map(_real, (site.folder, site.origin / ".env", Path("~/.ray"), *databases)))
-        self._runtime = self._runtime_rules(interpreter, variables)
+        self._runtime = self._runtime_rules(interpreters, variables)
 
     def rules(self, *, judge: bool = False, write: bool = True) -> Rules:
         spec = self._site.spec
@@ -82,14 +84,16 @@ class Access:
                 rules += self._around(root, rights, around)
         return tuple(rules)
 
-    def _runtime_rules(self, interpreter: Interpreter, variables: dict[str, str]) -> list[tuple[str, int]]:
+    def _runtime_rules(self, interpreters: Collection[Interpreter], variables: dict[str, str]) -> list[tuple[str, int]]:
         site, origin = self._site, _real(self._site.origin)
         # A virtual environment may be the user's folder itself, so its parts are listed too.
         parts = ("", "bin", "lib", "pyvenv.cfg")
-        environments = [_real(Path(prefix, part)) for prefix in interpreter.prefixes for part in parts]
+        environments = [
+            _real(Path(prefix, part)) for each in interpreters for prefix in each.prefixes for part in parts
+        ]
         paths = {
             path
-            for path in [*environments, *map(_real, _runtime_paths(site, interpreter, variables))]
+            for path in [*environments, *map(_real, _runtime_paths(site, interpreters, variables))]
             # An editable install or a PATH entry may point into the user's folder. Only an environment there is let in.
             if not path.is_relative_to(origin)
             or any(path.is_relative_to(folder) and not origin.is_relative_to(folder) for folder in environments)
@@ -123,16 +127,18 @@ def entries(folder: Path) -> list[Path]:
         return []
 
 
-def _runtime_paths(site: Site, interpreter: Interpreter, variables: dict[str, str]) -> Iterable[Path | str]:
-    fitness, search_path = site.spec.fitness, variables["PATH"]
-    commands = [fitness.command, fitness.judge, fitness.held_out, *(stage.command for stage in fitness.stages)]
+def _runtime_paths(
+    site: Site, interpreters: Collection[Interpreter], variables: dict[str, str]
+) -> Iterable[Path | str]:
+    search_path = variables["PATH"]
     yield from runtime.system_paths()
-    yield from (str(site.environment), interpreter.executable, *interpreter.imports)
+    yield str(site.environment)
+    yield from (path for interpreter in interpreters for path in (interpreter.executable, *interpreter.imports))
     yield from runtime.toolchain_variables().values()
     yield from filter(os.path.isabs, variables.get("LD_LIBRARY_PATH", "").split(os.pathsep))
     for folder in search_path.split(os.pathsep):
         yield from runtime.installation(Path(folder))
-    for command in filter(None, [*commands, site.spec.agent.command if site.spec.agent else None]):
+    for command in filter(None, [*site.spec.fitness.commands, site.spec.agent.command if site.spec.agent else None]):
         yield from runtime.programs_of(command, search_path)
 
 

@@ -1,5 +1,6 @@
 """Executes one job: a fresh copy, the command or function, the judge if there is one, and the score."""
 
+import fcntl
 import shutil
 import socket
 import time
@@ -10,6 +11,7 @@ from dataclasses import replace
 from evolve.errors import InputError
 from evolve.evaluators import diagnosis
 from evolve.evaluators.capture import Capture, Tail
+from evolve.evaluators.hints import PORT_IN_USE
 from evolve.evaluators.pipelines import Pipelines
 from evolve.evaluators.sandbox.protocol import Call, Ending
 from evolve.evaluators.scores import results
@@ -39,12 +41,28 @@ def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None
     started_at, tail = time.time(), Tail(on_output)
     try:
         with station_for(site) as station:
-            outcome = _Execution(station, job, tail).run()
+            outcome = (
+                _taking_turns(station, job, tail) if site.spec.sandbox.network else _Execution(station, job, tail).run()
+            )
     except InputError as error:
         outcome = Outcome("lost", reason=str(error))
     except OSError as error:
         outcome = Outcome("lost", reason=f"The node could not run the execution: {one_line(str(error), 300)}.")
     return replace(outcome, output=str(tail), started_at=started_at, node=socket.gethostname(), isolation=isolation())
+
+
+def _taking_turns(station: Station, job: Job, tail: Tail) -> Outcome:
+    """With the network open, a node's executions share its ports. One that finds its port taken runs again, alone."""
+    with open(station.site.folder.parent / "ports", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        outcome = _Execution(station, job, tail).run()
+        if outcome.status != "failed" or not PORT_IN_USE.search(str(tail)):
+            return outcome
+        station.clear()
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        tail.add(b"\n[evolve] a port was taken, so this starts again alone; --workers 1 would spare that\n")
+        return _Execution(station, job, tail).run()
 
 
 class _Execution:

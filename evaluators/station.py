@@ -16,14 +16,14 @@ from typing import Literal
 from evolve.errors import InputError
 from evolve.evaluators.access import Access, Rules, hidden_beneath, locate
 from evolve.evaluators.capture import Capture
-from evolve.evaluators.interpreter import find_interpreter
+from evolve.evaluators.interpreter import editable_installs, find_interpreter, own_environments
 from evolve.evaluators.judge import Handover
 from evolve.evaluators.preload import preloadable
 from evolve.evaluators.sandbox import disk, landlock, syscalls
 from evolve.evaluators.sandbox.client import StartError, Supervisor
 from evolve.evaluators.sandbox.namespace import SHARED_MEMORY
 from evolve.evaluators.sandbox.protocol import Call, Confinement, Ending, Limits, Order, Setup
-from evolve.evaluators.variables import clean_variables, gpu_variables
+from evolve.evaluators.variables import clean_variables, gpu_variables, offline_variables
 from evolve.evaluators.workspace import Area, Template
 from evolve.jobs import Site
 
@@ -84,18 +84,25 @@ class Station:
         spec = site.spec
         names = spec.data + spec.sandbox.read + spec.sandbox.write
         hidden = {path for name in names for path in hidden_beneath(site, name)}
-        self.template = Template(site, hidden)
-        access = Access(site, self.interpreter, self._variables, hidden)
+        self.environments = own_environments(site)
+        interpreters = [self.interpreter, *self.environments.values()]
+        self.template = Template(site, hidden, {name: locate(site, name) for name in self.environments})
+        access = Access(site, interpreters, self._variables, hidden)
         self._rules: dict[Role, Rules] = {
             "candidate": access.rules(),
             "judge": access.rules(judge=True) if spec.fitness.judge else (),
             "agent": access.rules(write=False) if spec.agent else (),
         }
         self._supervisor = self._start(names)
+        self.has_loopback = self._supervisor.has_loopback
         self.area = Area(self._supervisor.scratch / "run")
         self.used = Area(self._supervisor.scratch / "used")  # where the command's area goes while the judge runs
         self._programs = self._supervisor.scratch / "bin"
         self._name_interpreter()
+        self._own_variables = offline_variables(site, self.environments)
+        # An editable install points to the user's folder, where edits have no effect. The copy takes its place.
+        if folders := editable_installs(site, interpreters):
+            self._own_variables["PYTHONPATH"] = os.pathsep.join(str(self.area.task / name) for name in folders)
 
     @cached_property
     def handover(self) -> Handover:
@@ -107,20 +114,26 @@ class Station:
         """Run a command or a call in `area`, which has been built."""
         spec, area, abi = self.site.spec, self.area, landlock_version()
         rules = (*self._rules[role], (str(self._programs), landlock.READ), (str(area.root), landlock.WRITE))
-        places = {"HOME": str(area.home), "TMPDIR": str(area.temporary), "PWD": str(area.task)}
+        places = {"HOME": str(area.home), "TMPDIR": self._supervisor.short(area.temporary), "PWD": str(area.task)}
         order = Order(
             program,
             str(area.root),
             str(area.task),
-            {**self._variables, **places, **gpu_variables(self.site), **variables},
+            {
+                **self._variables,
+                **(self._own_variables if role != "agent" else {}),
+                **places,
+                **gpu_variables(self.site),
+                **variables,
+            },
             Limits(seconds, self.memory, int(spec.resources.disk), disk.usage(str(area.root))),
             Confinement(abi, spec.sandbox.network or role == "agent", rules) if abi else None,
         )
         return self._supervisor.run(order, spec.resources.output, out)
 
     def clear(self) -> None:
-        for area in (self.area, self.used):
-            disk.remove(str(area.root))
+        self.template.reset(self.area)
+        disk.remove(str(self.used.root))
 
     def close(self) -> None:
         self._supervisor.close()

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Collection
 
 from evolve.evaluators import runtime
 from evolve.evaluators.interpreter import Interpreter
@@ -28,6 +29,12 @@ def clean_variables(site: Site, interpreter: Interpreter) -> dict[str, str]:
         "PYTHONHASHSEED": "0",  # the order of a set would be noise that no seed controls
         **({"PYTHONUSERBASE": interpreter.user_base} if interpreter.user_base else {"PYTHONNOUSERSITE": "1"}),
     }
+
+
+def offline_variables(site: Site, environments: Collection[str]) -> dict[str, str]:
+    """Make tools use what is on disk. Left alone, they would first try to download it again, and fail or wait."""
+    variables = {} if site.spec.sandbox.network else {"HF_HUB_OFFLINE": "1", "UV_OFFLINE": "1"}
+    return variables | ({"UV_NO_SYNC": "1"} if ".venv" in environments else {})
 
 
 def gpu_variables(site: Site) -> dict[str, str]:

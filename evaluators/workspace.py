@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,77 +47,135 @@ class Area:
 
 
 class Template:
-    """What every copy of one site starts from."""
+    """What every copy of one site starts from. `shown` are further folders to link into the copy, by their place."""
 
-    def __init__(self, site: Site, hidden: Collection[Path]) -> None:
+    def __init__(self, site: Site, hidden: Collection[Path], shown: Mapping[str, Path]) -> None:
         self._site, self._hidden = site, frozenset(hidden)
         spec = site.spec
         names = sorted({os.path.normpath(name) for name in spec.data + spec.sandbox.read + spec.sandbox.write})
-        self._linked = [name for name in names if not os.path.isabs(name) and name not in (".", "~")]
+        self._links = {name: locate(site, name) for name in names if not os.path.isabs(name) and name not in (".", "~")}
+        # The task may be a folder within a repository, whose history git would not find from the copy.
+        history = next((name for name in (*spec.data, *spec.sandbox.read) if Path(name).name == ".git"), None)
+        self._links = {**({".git": locate(site, history)} if history else {}), **shown, **self._links}
         self.pristine = {
             path: entry.stat(follow_symlinks=False) for path, entry in _leaves(site.folder) if not self.is_linked(path)
         }
-        self._secret = {path for path in self.pristine if spec.is_hidden(path)}
         self._editable = set(site.editable)
+        self._fixed = [path for path in self.pristine if path not in self._editable]
+        self._secret = {path for path in self._fixed if spec.is_hidden(path)} if spec.fitness.hidden else set()
+        self._seeded = {seed.path for seed in spec.fitness.fixed_seeds}
         self._originals: dict[str, bytes] = {}
+        self._folder_mode = 0  # of a folder as this process makes it
+        self._old = int(time.time()) - 2 * _AGE_STEP
 
     def is_linked(self, path: str) -> bool:
         """Whether the path is read in place."""
-        return any(path == name or path.startswith(name + "/") for name in self._linked)
+        return any(path == name or path.startswith(name + "/") for name in self._links)
 
     def is_fixed(self, path: str) -> bool:
         """Whether it is one of the task's files that no candidate may change."""
         return path in self.pristine and path not in self._editable
 
     def build(self, area: Area, snapshot: Snapshot, *, seed: int | None = None, judge: bool = False) -> None:
-        """Fill a new area. Only a judge's holds the hidden files. `seed` replaces those that the task file names.
+        """Fill an area that is new, or that `reset` left. Only a judge's holds the hidden files.
+
+        `seed` takes the place of the hard-coded seeds that the task file names.
 
         Builds such as `make` go by modification times. So that they rebuild all that an edit can reach, the files that
         the candidate changed are the newest, then its other source files, then the rest with any old build products.
         """
         for folder in (area.root, area.task, area.home, area.temporary):
-            folder.mkdir()
-        fixed = [path for path in self.pristine if self.is_fixed(path) and (judge or path not in self._secret)]
+            folder.mkdir(exist_ok=True)
+        self._folder_mode = area.home.stat().st_mode
+        present = {path for path, _ in area.written()}
+        fixed = [path for path in self._fixed if path not in present and (judge or path not in self._secret)]
         for parent in sorted({os.path.dirname(path) for path in (*fixed, *snapshot.files)} - {""}):
             os.makedirs(area.task / parent, exist_ok=True)
         now, seeds = time.time(), self._site.spec.fitness.fixed_seeds if seed is not None else ()
-        seeded = {each.path for each in seeds}
-        files = {**{path: self._original(path) for path in fixed if path in seeded}, **snapshot.files}
+        files = {**{path: self._original(path) for path in fixed if path in self._seeded}, **snapshot.files}
         for path, content in files.items():
-            age = 0 if content != self._original(path) else 2 if b"\0" in content else 1
-            self._write(path, f"{area.task}/{path}", varied(content, path, seeds, seed or 0), now - age * _AGE_STEP)
+            modified = now if content != self._original(path) else self._old if b"\0" in content else now - _AGE_STEP
+            with self._create(area, path, modified) as file:
+                file.write(varied(content, path, seeds, seed or 0))
         for path in fixed:
             if path not in files:
-                self._copy(path, f"{area.task}/{path}", now - 2 * _AGE_STEP)
-        for name in self._linked:
+                self._copy(area, path)
+        for name, source in self._links.items():
             place = area.home / name[2:] if name.startswith("~/") else Path(os.path.normpath(area.task / name))
             if place.is_relative_to(area.root) and not any(map(os.path.islink, place.parents)):
-                _link(locate(self._site, name), place, () if judge else self._hidden)
+                _link(source, place, () if judge else self._hidden)
+
+    def reset(self, area: Area) -> None:
+        """Empty an area, apart from the fixed files that are still exactly as they were copied.
+
+        Comparing a file is several times cheaper than writing it again, and does not wait for a busy disk.
+        """
+        try:
+            self._prune(str(area.root), None)
+        except (OSError, RecursionError):  # the execution took permissions away, or nested folders without end
+            disk.remove(str(area.root))
+
+    def _prune(self, folder: str, prefix: str | None) -> bool:
+        """Whether anything is left. `prefix` is the folder's path within the copy, and `None` above the copy."""
+        if os.lstat(folder).st_mode != self._folder_mode:
+            raise PermissionError(folder)
+        keeps = False
+        for entry in list(os.scandir(folder)):
+            path = entry.name if prefix is None else prefix + entry.name
+            if not entry.is_dir(follow_symlinks=False):
+                if prefix is not None and self._is_intact(path, entry):
+                    keeps = True
+                else:
+                    os.unlink(entry.path)
+            elif (prefix is not None or path == "task") and self._prune(
+                entry.path, "" if prefix is None else path + "/"
+            ):
+                keeps = True
+            else:
+                disk.empty(entry.path)
+                os.rmdir(entry.path)
+        return keeps
+
+    def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
+        if not self.is_fixed(path) or path in self._secret or path in self._seeded:
+            return False
+        status, original = entry.stat(follow_symlinks=False), self.pristine[path]
+        if (status.st_mode, status.st_size, status.st_mtime, status.st_nlink) != (
+            stat.S_IFREG | self._mode(path),
+            original.st_size,
+            self._old,
+            1,
+        ):
+            return False
+        with (
+            open(entry.path, "rb", buffering=0) as copy,
+            open(f"{self._site.folder}/{path}", "rb", buffering=0) as file,
+        ):
+            return copy.read() == file.read()
 
     def _original(self, path: str) -> bytes:
         if path in self.pristine and path not in self._originals:
             self._originals[path] = (self._site.folder / path).read_bytes()
         return self._originals.get(path, b"")
 
-    def _copy(self, path: str, target: str, modified: float) -> None:
-        source, mode = f"{self._site.folder}/{path}", self.pristine[path].st_mode
-        if not stat.S_ISREG(mode):
-            shutil.copyfile(source, target, follow_symlinks=False)
+    def _copy(self, area: Area, path: str) -> None:
+        source = f"{self._site.folder}/{path}"
+        if not stat.S_ISREG(self.pristine[path].st_mode):
+            shutil.copyfile(source, area.task / path, follow_symlinks=False)
             return
-        with open(source, "rb", buffering=0) as original, self._create(path, target, modified) as copy:
+        with open(source, "rb", buffering=0) as original, self._create(area, path, self._old) as copy:
             shutil.copyfileobj(original, copy)
 
-    def _write(self, path: str, target: str, content: bytes, modified: float) -> None:
-        with self._create(path, target, modified) as file:
-            file.write(content)
-
     @contextmanager
-    def _create(self, path: str, target: str, modified: float) -> Iterator[BinaryIO]:
-        executable = path in self.pristine and self.pristine[path].st_mode & stat.S_IXUSR
-        with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644), "wb") as file:
+    def _create(self, area: Area, path: str, modified: float) -> Iterator[BinaryIO]:
+        with open(f"{area.root}/task/{path}", "xb") as file:
             yield file
             file.flush()
+            os.fchmod(file.fileno(), self._mode(path))
             os.utime(file.fileno(), (modified, modified))
+
+    def _mode(self, path: str) -> int:
+        return 0o755 if path in self.pristine and self.pristine[path].st_mode & stat.S_IXUSR else 0o644
 
 
 def kept_files(area: Area, globs: tuple[str, ...]) -> tuple[dict[str, bytes], list[str]]:

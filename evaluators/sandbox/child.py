@@ -12,7 +12,7 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from evolve.evaluators.sandbox import function, landlock, libc, protocol, seccomp
+from evolve.evaluators.sandbox import function, landlock, libc, namespace, protocol, seccomp
 from evolve.evaluators.sandbox.protocol import Order
 
 _RESULT = 3  # the descriptor that a call's result goes to
@@ -24,6 +24,7 @@ class Walls(NamedTuple):
     """A confinement made ready before the fork, where it is cheaper."""
 
     ruleset: int
+    loopback: bool  # it gets a network of its own
     guarded_filter: bytes | None
     plain_filter: bytes
 
@@ -68,6 +69,8 @@ def _settle(order: Order) -> None:
 
 
 def _confine(walls: Walls) -> list[int]:
+    if walls.loopback:
+        namespace.enter_loopback()
     libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
     _drop_capabilities()
     landlock.restrict(walls.ruleset)

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ OUTPUT, ERRORS, RESULT = range(3)
 
 _CHUNK = 2**16
 _TICK = 1.0  # seconds
+_LONGEST_SCRATCH = 32  # bytes
 
 Answer = TypeVar("Answer")
 
@@ -57,9 +58,10 @@ class Supervisor:
             )
             theirs.close()
             self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
+            self._alias = _alias(self.scratch)
             try:
-                protocol.send(self._channel, (str(self.scratch), setup))
-                protocol.receive(self._channel)
+                protocol.send(self._channel, (str(self.scratch), self._alias, setup))
+                self.has_loopback: bool = protocol.receive(self._channel)[0]
             except ConnectionError as error:
                 self.close()
                 log.seek(0)
@@ -79,10 +81,14 @@ class Supervisor:
                 tree.kill(-pid)
                 raise
 
+    def short(self, folder: Path) -> str:
+        """A path to a folder in `scratch` that leaves room for a Unix socket's name, since those end at 107 bytes."""
+        return os.path.join(self._alias or self.scratch, folder.relative_to(self.scratch))
+
     def close(self) -> None:
         """The supervisor ends whatever runs, and then itself."""
         self._channel.close()
-        disk.remove(str(self.scratch))
+        disk.remove_scratch(str(self.scratch), self._alias)
 
     def _send(self, order: Order, stack: ExitStack) -> list[int]:
         streams, inlets = [], []
@@ -124,3 +130,12 @@ class Supervisor:
         if not isinstance(message, kind):
             raise OSError(f"the sandbox could not be set up: {message}")
         return message
+
+
+def _alias(scratch: Path) -> str | None:
+    """A short link to a scratch folder with a long path. The files stay on the disk that TMPDIR names."""
+    if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+        with suppress(OSError):
+            os.symlink(scratch, f"/tmp/{scratch.name}")
+            return f"/tmp/{scratch.name}"
+    return None

@@ -53,3 +53,10 @@ def remove(folder: str) -> None:
     empty(folder)
     with suppress(OSError):
         os.rmdir(folder)
+
+
+def remove_scratch(folder: str, alias: str | None) -> None:
+    remove(folder)
+    if alias:
+        with suppress(OSError):
+            os.unlink(alias)

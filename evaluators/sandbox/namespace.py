@@ -1,8 +1,12 @@
-"""What a mount namespace adds, where the system allows one: a private /dev/shm, and read-only kernel settings."""
+"""What namespaces add, where the system allows them: a private /dev/shm and loopback, and read-only kernel settings."""
 
 from __future__ import annotations
 
+import fcntl
 import os
+import socket
+import struct
+from collections.abc import Callable
 from contextlib import suppress
 
 from evolve.evaluators.sandbox import libc
@@ -10,24 +14,47 @@ from evolve.evaluators.sandbox import libc
 SHARED_MEMORY = "/dev/shm"
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
+_NEW_NETWORK, _NEW_HOST_NAME = 0x40000000, 0x4000000
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
 _READ_ONLY, _NO_SUID_OR_DEVICES, _NO_EXEC, _REMOUNT, _BIND, _RECURSIVE_SLAVE = 0x1, 0x6, 0x8, 0x20, 0x1000, 0x84000
 
 
 def enter(private_memory: bool) -> bool:
-    """Whether it worked. It is tried in a fork first, since a half-made namespace cannot be left."""
-    pid = os.fork()
-    if not pid:
-        try:
-            _enter(private_memory)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    if os.waitpid(pid, 0)[1]:
+    """Whether it worked."""
+    if not _works(lambda: _enter(private_memory)):
         return False
     _enter(private_memory)
     if os.geteuid() == 0:
         _protect_kernel_settings()
     return True
+
+
+def allows_loopback() -> bool:
+    """Ask after `enter`, which gives an ordinary user the right to make further namespaces."""
+    return _works(enter_loopback)
+
+
+def enter_loopback() -> None:
+    """Give this process a network that has a loopback and nothing else. All its ports are free.
+
+    The machine's own name would stand for an address out of reach, and `torchrun` tells its workers to meet there.
+    """
+    libc.call("unshare", _NEW_NETWORK | _NEW_HOST_NAME)
+    socket.sethostname("localhost")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+        fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+
+
+def _works(step: Callable[[], None]) -> bool:
+    """Try a step in a fork, since a half-made namespace cannot be left."""
+    pid = os.fork()
+    if not pid:
+        try:
+            step()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return not os.waitpid(pid, 0)[1]
 
 
 def _enter(private_memory: bool) -> None:

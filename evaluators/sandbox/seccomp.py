@@ -27,12 +27,16 @@ _ATTRIBUTES = tuple(name for name in NUMBERS if "xattr" in name)
 
 
 @lru_cache(maxsize=None)
-def program(abi: int, network: bool, guarded: bool) -> bytes:
-    """The filter that goes with this Landlock version. Only a `guarded` one needs the guard to answer."""
+def program(abi: int, network: bool, loopback: bool, guarded: bool) -> bytes:
+    """The filter that goes with this Landlock version. Only a `guarded` one needs the guard to answer.
+
+    With a `loopback` of its own, a process may make Internet sockets, since they can reach nothing else.
+    """
     rules = {name: _fail(errno.ENOSYS) for name in _ABSENT}
     rules.update((name, _fail(errno.ENOTSUP)) for name in _ATTRIBUTES)
     if not network:
-        rules["socket"] = _allow_only(0, (socket.AF_UNIX, socket.AF_NETLINK), _fail(errno.ENETUNREACH))
+        families = (socket.AF_UNIX, socket.AF_NETLINK, *((socket.AF_INET, socket.AF_INET6) if loopback else ()))
+        rules["socket"] = _allow_only(0, families, _fail(errno.ENETUNREACH))
     if abi < landlock.COVERS_TRUNCATION:
         rules.update(open=_no_truncating_read(1), openat=_no_truncating_read(2), openat2=_fail(errno.ENOSYS))
         rules["truncate"] = _fail(errno.EACCES)

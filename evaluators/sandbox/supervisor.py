@@ -27,18 +27,20 @@ def main(descriptor: int) -> None:
         os._exit(0)
     worker = socket.socket(fileno=descriptor)
     worker.set_inheritable(False)
-    (scratch, setup), _ = protocol.receive(worker)
+    (scratch, alias, setup), _ = protocol.receive(worker)
     try:
         with suppress(ConnectionError):
             _Supervisor(worker, setup).serve()
     finally:
-        disk.remove(scratch)
+        disk.remove_scratch(scratch, alias)
 
 
 class _Supervisor:
     def __init__(self, worker: socket.socket, setup: Setup) -> None:
         self._worker = worker
-        self._private_memory = setup.confined and namespace.enter(setup.private_memory) and setup.private_memory
+        has_namespace = setup.confined and namespace.enter(setup.private_memory)
+        self._private_memory = has_namespace and setup.private_memory
+        self._loopback = has_namespace and namespace.allows_loopback()
         self._guarded = guard.possible()
         self._tree = tree.Tree()
         if sys.platform == "linux":
@@ -54,7 +56,7 @@ class _Supervisor:
         gc.freeze()  # a collection in a fork would copy every page
 
     def serve(self) -> None:
-        protocol.send(self._worker, "ready")
+        protocol.send(self._worker, self._loopback)  # which also says that it is ready
         while True:
             order, pipes = protocol.receive(self._worker)
             if isinstance(order, Order):  # else a request to stop that came too late
@@ -101,8 +103,10 @@ class _Supervisor:
         abi, network, rules = confinement
         if self._private_memory:
             rules += ((namespace.SHARED_MEMORY, landlock.WRITE),)
-        guarded = seccomp.program(abi, network, True) if self._guarded else None
-        return child.Walls(landlock.ruleset(abi, rules), guarded, seccomp.program(abi, network, False))
+        loopback = self._loopback and not network
+        guarded = seccomp.program(abi, network, loopback, True) if self._guarded else None
+        plain = seccomp.program(abi, network, loopback, False)
+        return child.Walls(landlock.ruleset(abi, rules), loopback, guarded, plain)
 
     def _watch(self, pid: int, order: Order, gauge: Gauge, listeners: list[int]) -> tuple[int, str | None, float]:
         """Wait until the first process ends or a limit is passed: its status, that limit, and CPU seconds so far."""

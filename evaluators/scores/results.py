@@ -58,9 +58,10 @@ def _read_file(path: str, text: str, wanted: Sequence[str], readings: Readings) 
         whole, records = _json(path, text)
         reports = {name: list(_json_reports(path, whole, records, name)) for name in wanted}
         for name, value in islice(_leaves(records[-1]), 100 * MAX_METRICS):
-            readings.extras.note(
-                FEEDBACK if isinstance(value, str) and name.lower().endswith(FEEDBACK) else name, value
-            )
+            if isinstance(value, str) and name.lower().endswith((FEEDBACK, "error")):
+                readings.extras.note(FEEDBACK, f"{readings.extras.feedback}\n{value}")
+            else:
+                readings.extras.note(name, value)
     else:
         table = _table(path, text, wanted)
         reports = {name: list(_table_reports(table, keyword(name))) for name in wanted}

@@ -52,6 +52,27 @@ def test_each_execution_has_a_fresh_copy(site):
     assert (site.folder / "fixed.txt").read_text() == (site.origin / "fixed.txt").read_text() == "as written"
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "old = os.stat(F); open(F, 'w').write('AS WRITTEN'); os.utime(F, ns=(old.st_atime_ns, old.st_mtime_ns))",
+        "os.chmod(F, 0o444)",
+        "os.utime(F)",
+        "os.remove(F); os.makedirs(F + '/deep')",
+        "os.remove(F); os.symlink('/dev/null', F)",
+        "os.link(F, 'twin')",
+        "os.chmod('.', 0o500)",
+        "os.rename('../task', '../moved'); os.symlink('moved', '../task')",
+    ],
+)
+def test_no_change_to_a_fixed_file_reaches_the_next_execution(site, change):
+    look = "import os; s = os.lstat('fixed.txt'); print(open('fixed.txt').read(), s.st_mode, s.st_mtime, s.st_nlink)"
+    look += "; print(sorted(os.listdir('.')), sorted(os.listdir('..')), os.lstat('../task').st_mode)"
+    before = run(site, look).output
+    assert run(site, f"import os; F = 'fixed.txt'; {change}; print('score: 1')").status == "ok"
+    assert run(site, look).output == before
+
+
 def test_a_file_that_the_snapshot_lacks_is_absent(site):
     assert "can't open file" in execute(site, Job(Snapshot({}), 1)).reason
 
@@ -311,6 +332,7 @@ def test_trouble_with_the_node_is_not_blamed_on_the_candidate(tmp_path):
     site = make_site(tmp_path, {"fixed.txt": ""})
     assert run(site, "print('score: 1')").status == "ok"
     os.rename(site.folder, tmp_path / "away")
+    assert run(site, "print('score: 1')").status == "ok"  # on what was left of the last copy
     assert run(site, "print('score: 1')").status == "lost"
     os.rename(tmp_path / "away", site.folder)
     assert run(site, "print('score: 1')").status == "ok"

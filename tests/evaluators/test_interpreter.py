@@ -68,13 +68,38 @@ def test_a_missing_interpreter_is_named(tmp_path):
     assert "`[environment] python` names '.venv'" in outcome.reason
 
 
+@pytest.mark.parametrize("fitness", [{}, FUNCTION], ids=["command", "function"])
+def test_an_editable_install_of_the_task_leads_to_the_copy(tmp_path, fitness):
+    keys = {"environment": {"python": ".venv"}, "editable": ["main.py", "src/library.py"]}
+    site = make_site(tmp_path, {"src/library.py": "VALUE = 1"}, fitness, **keys)
+    (environment(site.origin / ".venv") / "editable.pth").write_text(f"{site.origin}/src\n")
+    outcome = run(site, SCORE.replace("marker", "library"), files={"src/library.py": "VALUE = 2"})
+    assert outcome.metrics == {"score": 2}
+
+
 @pytest.mark.skipif(isolation() == "none", reason="this system has no Landlock")
-def test_a_scorer_that_imports_the_original_through_an_editable_install_is_caught(tmp_path):
-    site = make_site(tmp_path, {"src/library.py": ""}, environment={"python": ".venv"})
-    (environment(site.origin / ".venv") / "editable.pth").write_text(f"{site.origin}/src\n{site.origin}\n")
-    reason = run(site, "import library").reason
-    assert "editable install" in reason
-    assert "PYTHONPATH=src" in reason
+def test_a_scorer_that_imports_the_original_by_a_fixed_path_is_caught(tmp_path):
+    site = make_site(tmp_path, {"src/library.py": ""})
+    assert "PYTHONPATH=src" in run(site, f"import sys; sys.path.insert(0, '{site.origin}/src'); import library").reason
+
+
+@pytest.mark.parametrize("command", [".venv/bin/python main.py", "sh run.sh", "./tools/env/bin/python3 main.py"])
+def test_a_command_may_use_an_environment_in_the_users_folder(tmp_path, command):
+    site = make_site(tmp_path, {"run.sh": ". .venv/bin/activate && python main.py"}, {"command": command})
+    packages = [environment(site.origin / name) for name in (".venv", "tools/env")]
+    assert run(site, SCORE).metrics == {"score": 7}
+    assert run(site, "import marker; open(marker.__file__, 'w')").status == "failed" or isolation() == "none"
+    assert all((each / "marker.py").read_text() for each in packages)
+
+
+def test_uv_run_uses_the_folders_environment_or_says_how_to_make_it(tmp_path):
+    project = '[project]\nname = "tiny"\nversion = "0"\nrequires-python = ">=3.9"\ndependencies = ["marker"]\n'
+    bare, synced = (
+        make_site(tmp_path / name, {"pyproject.toml": project}, {"command": "uv run main.py"}) for name in "ab"
+    )
+    environment(synced.origin / ".venv")
+    assert run(synced, SCORE).metrics == {"score": 7}
+    assert "Run `uv sync` there first" in run(bare, SCORE).reason
 
 
 def test_a_function_runs_under_python_3_8(tmp_path):

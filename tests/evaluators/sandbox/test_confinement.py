@@ -104,11 +104,18 @@ def test_it_opens_no_connection(site, tmp_path_factory):
         unix.listen()
         statements = [
             f"socket.create_connection({tcp.getsockname()})",
-            f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {tcp.getsockname()})",
             f"socket.socket(socket.AF_UNIX).connect({path!r})",
         ]
         assert attempts(site, statements) == []
         assert "`[sandbox] network" in run(site, f"import socket; {statements[0]}").reason
+
+
+def test_a_datagram_does_not_reach_the_machines_own_loopback(tmp_path):
+    with closing(socket.socket(type=socket.SOCK_DGRAM)) as udp:
+        udp.bind(("127.0.0.1", 0))
+        attempts(make_site(tmp_path), [f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})"])
+        with pytest.raises(BlockingIOError):
+            udp.recv(1, socket.MSG_DONTWAIT)
 
 
 def test_the_task_can_allow_paths_and_the_network(tmp_path):
