@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_FIRST_SECONDS = 2.0
+_FIRST_SECONDS = 3.0
 
 
 @contextmanager
 def announced(step: str) -> Iterator[None]:
-    """Logs the step once it has taken two seconds, and again each time that its duration has tripled."""
+    """Logs the step once it has taken three seconds, and again each time that its duration has tripled."""
     done, start = threading.Event(), time.monotonic()
 
     def announce() -> None:

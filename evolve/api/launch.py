@@ -19,6 +19,7 @@ from evolve.loop.state import RunState, claimed, log
 from evolve.loop.warnings import opening_warnings
 from evolve.search.search import minimum_executions
 from evolve.settings import Settings
+from evolve.slow import announced
 from evolve.store.database import parse_url, sqlite_path
 from evolve.store.run import Run
 from evolve.store.store import Store
@@ -50,10 +51,11 @@ def start(
         raise InputError(f"A run's name is one line of 1 to {MAX_NAME} printable characters, which {name!r} is not.")
     loaded = load_task(task, fitness=fitness, proxy=proxy, operators=operators, exclude=sqlite_path(parse_url(db)))
     settings = settings_for(loaded.spec, None, options)
-    with _earlier(start_from, db) as earlier:
+    with _earlier(start_from, db) as earlier, announced("Applying the first ideas"):
         ledger = first_ledger(loaded, earlier)
     with Store(db, create=True) as store:
-        run = store.create_run(name or _free_name(store, loaded), loaded, settings, ledger.drain())
+        with announced("Storing the task"):
+            run = store.create_run(name or _free_name(store, loaded), loaded, settings, ledger.drain())
         with Writer(store, run) as writer:
             state = RunState(store, writer)
             if named:
@@ -119,7 +121,9 @@ def check(task: str | Path, options: StartOptions, repeats: int, fitness: Functi
     if loaded.spec.fitness.manual:
         raise InputError("The task file is valid. A manual task has no baseline that a check could run.")
     settings = settings_for(loaded.spec, None, options)
-    return dry_run.check(loaded, settings, first_ledger(loaded), repeats)
+    with announced("Applying the first ideas"):
+        ledger = first_ledger(loaded)
+    return dry_run.check(loaded, settings, ledger, repeats)
 
 
 def _go(state: RunState, watch: Watch) -> None:

@@ -9,12 +9,13 @@ from scipy.special import stdtrit
 from evolve.errors import RunError
 from evolve.jobs import Job, Outcome, Reply, Request
 from evolve.ledger import Ledger
-from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished
+from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
 from evolve.loop.state import log
 from evolve.loop.warnings import fixed_seed_warning, opening_warnings
 from evolve.records import BASELINE, Execution
 from evolve.search.search import Search
 from evolve.settings import Settings
+from evolve.slow import announced
 from evolve.task.spec import Fitness, TaskSpec
 from evolve.task.task import Task
 from evolve.workers.cluster import no_room, slots
@@ -75,7 +76,8 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
 def _baseline(pool: Pool, task: Task, seed: int) -> Outcome:
     variables = allowed_variables(task.spec.sandbox.variables)
     pool.execute("check", Job(task.baseline, seed, variables=variables, watch=seed == 1))
-    outcome = _result(pool)
+    with announced(f"Seed {seed}: {first_steps(task) if seed == 1 else 'running the baseline'}"):
+        outcome = _result(pool)
     assert isinstance(outcome, Outcome)
     outcome = checked_baseline(outcome, tuple(task.baseline.files))
     if outcome.status != "ok":
@@ -88,7 +90,8 @@ def _baseline(pool: Pool, task: Task, seed: int) -> Outcome:
 
 def _greet(pool: Pool, request: Request) -> Reply:
     pool.call(request)
-    reply = _result(pool)
+    with announced("Waiting for the model"):
+        reply = _result(pool)
     assert isinstance(reply, Reply)
     if reply.status != "ok":
         raise RunError(f"The test call to the model failed. {reply.reason}")

@@ -10,9 +10,9 @@ from typing import Protocol
 from evolve.errors import RunError
 from evolve.jobs import Job, Outcome
 from evolve.loop.progress import describe_execution
-from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished
+from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
 from evolve.loop.state import RunState, log
-from evolve.records import BASELINE, Execution, Log
+from evolve.records import BASELINE, Execution, Log, number
 from evolve.search.rounds import if_banned
 from evolve.workers.cluster import no_room, slots
 from evolve.workers.pool import Pool, allowed_variables
@@ -20,6 +20,7 @@ from evolve.workers.pool import Pool, allowed_variables
 ATTEMPTS = 3  # workers that may die under one execution
 LOST_IN_A_ROW = 5
 NODE_PATIENCE_SECONDS = 900  # for an autoscaler to bring a node that fits
+_FIRST_SILENCE = 10.0  # seconds
 _SLOTS_FOR_ONE_AHEAD = 8
 _SHORT_SECONDS = 20  # of an execution; a longer one gains less by a job that waits than by a later, better choice
 
@@ -48,6 +49,7 @@ class Dispatcher:
         self._forms = {_command(e): e.forms for e in reversed(self._ledger.finished) if _is_scripted_score(e)}
         self._kept: set[int] = set()
         self._lost_in_a_row = 0
+        self._last_result, self._silence = time.monotonic(), _FIRST_SILENCE
         self._slots = 0
         self._last_had_slots = time.monotonic()
         self.in_flight: set[str] = set()
@@ -97,6 +99,10 @@ class Dispatcher:
         if execution_id not in self.in_flight:
             return
         self.in_flight.remove(execution_id)
+        self._last_result, self._silence = (
+            time.monotonic(),
+            max(_FIRST_SILENCE, 2 * self.long_execution, 2 * outcome.seconds),
+        )
         execution = self._ledger.executions[execution_id]
         if outcome.status == "lost":
             execution = self._ledger.put(replace(execution, attempts=execution.attempts + 1))
@@ -127,6 +133,18 @@ class Dispatcher:
             self._state.warn(f"{problem} Waiting {NODE_PATIENCE_SECONDS // 60} minutes for one to join.")
         for execution, output in self._pool.outputs().items():
             self._ledger.put(Log(execution, output))
+        self._break_silence()
+
+    def _break_silence(self) -> None:
+        """Say what runs when no result has come for longer than usual, and then ever more rarely."""
+        waited = time.monotonic() - self._last_result
+        if not self.in_flight:
+            self._last_result = time.monotonic()
+        elif waited > self._silence:
+            self._silence *= 3
+            running = ", ".join(sorted(self.in_flight, key=number)[:8])
+            what = "still running" if self.has_baseline else first_steps(self._state.task)
+            log.info(f"{running}: {what} ({waited:.0f} s so far).")
 
     def _most_in_flight(self) -> int:
         """Where the cluster itself keeps the executions to `workers`, a few jobs may wait in Ray's queue.

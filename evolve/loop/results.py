@@ -6,6 +6,7 @@ from dataclasses import replace
 from evolve.evaluators.scores import advice
 from evolve.jobs import Outcome
 from evolve.records import Execution
+from evolve.task.task import Task
 
 OUTPUT_SHOWN = 3000
 
@@ -40,6 +41,12 @@ def checked_baseline(outcome: Outcome, editable: tuple[str, ...]) -> Outcome:
         "the command."
     )
     return replace(outcome, status="failed", reason=reason, metrics={})
+
+
+def first_steps(task: Task) -> str:
+    """What a node does before its first result, for a person who waits for that."""
+    setup = "running the set-up command and " * bool(task.spec.environment.setup)
+    return f"copying {len(task.members):,} files, then {setup}running the baseline"
 
 
 def baseline_failure(outcome: Outcome) -> str:

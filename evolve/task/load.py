@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import InputError, nearest
+from evolve.slow import announced
 from evolve.task.files import data_paths, pack, task_files
 from evolve.task.functions import pickle_function
 from evolve.task.globs import matches
@@ -45,8 +46,9 @@ def load_task(
         _section(keys, "fitness")["function"] = PASSED_FUNCTION
     spec = validate(TaskSpec, keys, TASK_FILE)
     pickled = {role: pickle_function(function) for role, function in functions.items()}
-    task = Task(spec, origin, pack(origin, task_files(origin, spec, exclude)), pickled)
-    _check_globs(task)
+    with announced("Reading the task's files"):
+        task = Task(spec, origin, pack(origin, task_files(origin, spec, exclude)), pickled)
+        _check_globs(task)
     _check_functions(task)
     _check_seeds(task)
     _check_results(task)

@@ -20,6 +20,7 @@ from ray import _raylet
 from ray._private import node, ray_constants, services
 
 from evolve.errors import RunError
+from evolve.slow import announced
 from evolve.task.spec import Resources
 from evolve.text import one_line
 
@@ -120,7 +121,7 @@ def _init(options: dict[str, Any], scratch: str) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
         # Ray puts the current folder on its workers' import path, where a user's files would shadow real modules.
-        with chdir(scratch):
+        with chdir(scratch), announced("Starting Ray" if options["address"] == "local" else "Joining the cluster"):
             ray.init(**options, **_QUIET)
     except Exception as error:  # Ray has no common class for what can go wrong here
         where = "start Ray" if options["address"] == "local" else f"join the Ray cluster at {options['address']}"
