@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evolve import merge
 from evolve.ledger import Ledger
 from evolve.merge import Conflict
+from evolve.pace import paced
 from evolve.records import number
 from evolve.search.genes import Gene, Genes
 from evolve.snapshot import Snapshot
@@ -52,7 +53,8 @@ class Splicer:
     def buried(self, candidate: str) -> list[str]:
         """The candidate's roots that cannot be taken out of it alone."""
         snapshot, genes = self.program(candidate)
-        return [gene.root for gene in genes if not self._comes_out(gene, snapshot)]
+        slow = paced(genes, f"Taking each idea out of {candidate}")
+        return [gene.root for gene in slow if not self._comes_out(gene, snapshot)]
 
     def strands(self, candidate: str, idea: str) -> bool:
         """Whether none of an idea's edits can go onto the candidate, even in the place of a rival."""

@@ -13,8 +13,9 @@ from evolve.experiments.benchmark.isolation import isolate
 from evolve.experiments.benchmark.pages import write_table
 from evolve.experiments.benchmark.peers.tools import install
 
-PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they share one page, and need a work folder
-PARTS = (*PEER_PARTS, "simulated", "proxy", "scale")
+PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they need a work folder
+PARTS = (*PEER_PARTS, "simulated", "proxy", "scale", "growth")
+PAGES = dict.fromkeys(PEER_PARTS, "peers") | {"growth": "scale"}  # any other part has a page of its own name
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -39,7 +40,7 @@ def benchmark(
             results = module.measure(work) if part in PEER_PARTS else module.measure()
         table = module.markdown(results)
         print(table, flush=True)
-        write_table(out / f"{'peers' if part in PEER_PARTS else part}.md", part, table)
+        write_table(out / f"{PAGES.get(part, part)}.md", part, table)
         if hasattr(module, "plot"):
             module.plot(results, out / f"{part}.png")
 
