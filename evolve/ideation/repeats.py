@@ -104,8 +104,7 @@ class Repeats:
     def _named_by_readers(self) -> set[str]:
         """The words in those of the task's commands and scoring scripts that read or measure any file."""
         task, fitness = self._task, self._task.spec.fitness
-        commands = [fitness.command, fitness.judge, fitness.held_out, *(stage.command for stage in fitness.stages)]
-        command = " ".join(filter(None, [*commands, fitness.function]))
+        command = " ".join([*fitness.commands, fitness.function or ""])
         words = set(re.findall(r"[\w-]+", command))
         scripts = [
             path
@@ -114,6 +113,8 @@ class Repeats:
             if "/" not in path or PurePosixPath(path).stem in words
         ]
         texts = [command.encode(), *task.functions.values(), *(without_comments(p, task.read(p)) for p in scripts)]
-        readers = (text for text in texts if _READING.search(text) or b"getsource" in text)
+        readers = [text for text in texts if _READING.search(text) or b"getsource" in text]
+        if readers and fitness.program:  # the scorer is given this file's path, and so need not name it
+            readers.append(fitness.program.encode())
         names = {name.decode() for text in readers for name in re.findall(rb"[\w*.-]+", text)}
         return names | {name.rpartition(".")[2] for name in names}

@@ -57,6 +57,13 @@ def test_comments_count_where_the_scorer_reads_the_file_as_text(tmp_path, comman
     assert add(bench, "# Longer.\n" + CODE).status == status
 
 
+@pytest.mark.parametrize(("body", "status"), [("len(open(path).read())", "ready"), ("runpy.run_path(path)", "repeat")])
+def test_comments_count_where_a_function_opens_the_path_that_it_is_given(tmp_path, body, status):
+    toml = TOML.replace('command = "python score.py"', 'function = "score.py:score"\nprogram = "model.py"')
+    bench = Bench(tmp_path, toml, {"score.py": f"import runpy\ndef score(path):\n    return {body}\n"})
+    assert add(bench, "# Longer.\n" + CODE).status == status
+
+
 def test_an_edit_from_an_earlier_run_does_not_make_its_new_implementation_a_repeat(tmp_path):
     bench = Bench(tmp_path)
     idea = bench.ledger.put(Idea("i1", "Set x to 2", origin="inherited"))
