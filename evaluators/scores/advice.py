@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ _LABEL = re.compile(r"((?:[^\W\d][\w@./'-]*+ ){0,2}[^\W\d][\w@./'-]*?)(?: \([^()
 _LOWER_IS_BETTER = re.compile(
     r"loss|err|time|latency|seconds|/op|perplexity|cost|(?<![a-z])(?:ppl|bpb|r?mse|mae)", re.I
 )
+_CELL = re.compile(r"[^\s|]+(?: [^\s|]+)*")
+_COUNTER = re.compile(r"(?:^| )(?:epoch|step|iter|iteration|batch|benchmark|eta|for|of|to)$", re.IGNORECASE)
 _SPECIAL = re.compile(r"[][\\.^$*+?{}|()]")
 
 
@@ -40,12 +43,11 @@ def which(name: str, reports: Sequence[Report]) -> str:
     """Ends a sentence that begins "The command"."""
     choices = []
     for report in reports[:_MOST_SHOWN]:
-        fuller = f"{report.qualifier} {name}"
         spelled = re.search(rf"{re.escape(report.qualifier)}.{re.escape(name)}", report.line, re.IGNORECASE)
-        is_unique = report.qualifier and sum(other.qualifier == report.qualifier for other in reports) == 1
+        is_unique = sum(other.qualifier == report.qualifier for other in reports) == 1
         how = (
-            f"name the metric {_string(spelled[0] if spelled else fuller)}"
-            if is_unique
+            f"name the metric {_string(spelled[0])}"
+            if spelled and report.qualifier and is_unique
             else f"add under [fitness.patterns]: {_key(name)} = {_regex(_pattern(report.line, report.start))}"
         )
         choices.append(f"  for {report.value:g} in {one_line(report.line, 120)!r}, {how}")
@@ -76,29 +78,41 @@ def not_found(name: str, key: str | None, text: str) -> str:
     return " It printed other numbers." + "".join(f"\n{heading}{''.join(rows)}" for rows, heading in choices if rows)
 
 
+def likeliest(name: str, others: Iterable[str]) -> str:
+    """A list of the other names, those most like this one first."""
+    ranked = sorted(others, key=lambda other: -_likeness(name, other))
+    return ", ".join(ranked[:_MOST_SHOWN]) + " and more" * (len(ranked) > _MOST_SHOWN)
+
+
 def _numbers(lines: Sequence[str]) -> Iterator[Seen]:
     heading: list[re.Match[str]] = []
     for line in lines:
-        found = list(_NUMBER.finditer(line))
-        if not found and len(words := list(re.finditer(r"\S+(?: \S+)*", line))) > 1:
-            heading = words
+        found, cells = list(_NUMBER.finditer(line)), list(_CELL.finditer(line))
+        if not found and len(cells) > 2:
+            heading = cells
+        names: Counter[str] = Counter()
         for digits in found:
-            if seen := _describe(line, digits, heading):
-                yield seen
+            seen = _describe(line, digits, heading if len(cells) == len(heading) else [])
+            if seen and not _COUNTER.search(seen.name):
+                names[seen.name] += 1
+                again = Seen(f"{seen.name} (number {names[seen.name]})", seen.shown, _pattern(line, digits.start()))
+                yield seen if names[seen.name] == 1 else again
 
 
 def _describe(line: str, digits: re.Match[str], heading: Sequence[re.Match[str]]) -> Seen | None:
+    """A number goes by its column's heading, or else by the words before it, or else by its rate, such as ns/op."""
     amount = number(line, digits.start())
     assert amount is not None  # the same expression found it
     shown = line[digits.start() : amount.end]
+    if column := next((cell[0] for cell in heading if cell.start() < digits.end() and digits.start() < cell.end()), ""):
+        return Seen(column, shown, _pattern(line, digits.start()))
     label = _LABEL.search(line[max(0, digits.start() - 80) : digits.start()])
     words = label[1].split() if label else []
-    words = words[1:] if len(words) > 1 and is_unit(words[0]) else words
+    words = words[1:] if words and is_unit(words[0]) and (len(words) > 1 or "/" not in words[0]) else words
     for name in filter(None, (" ".join(words), amount.unit if "/" in amount.unit else "")):
-        if any(report.start == digits.start() and report.value is not None for report in Name(name).reports(line)):
+        if [(each.start, each.value is None) for each in Name(name).reports(line)] == [(digits.start(), False)]:
             return Seen(name, shown, None)
-    column = next((word[0] for word in heading if word.start() < digits.end() and digits.start() < word.end()), None)
-    name = column or " ".join(words)
+    name = " ".join(words) or amount.unit
     return Seen(name, shown, _pattern(line, digits.start())) if name else None
 
 
@@ -106,10 +120,12 @@ def _pattern(line: str, start: int) -> str:
     """Matches lines like this one, whatever their numbers, with the group on the number at `start`."""
     amount = number(line, start)
     end = amount.end if amount else len(line)
-    group = r"([0-9.]+ ?\w+)" if in_base_unit(line[start:end]) else r"([-+0-9.e]+)"
+    group = r"([0-9.]+ ?[\w/]+)" if in_base_unit(line[start:end]) else r"(-?[0-9.]+)"
     # A closing remark, such as "(test)", may be all that tells two lines apart.
     remark = "" if re.search("[0-9]", line[end:]) or (amount and amount.unit) else _generalised(line[end:])
-    return r"^\s*" + _generalised(line[:start]) + group + remark
+    # A line may start with a spinner, and a number that is padded to a width may fill it and have no gap before it.
+    before = re.sub(r"^\W+", "", line[:start])
+    return r"^\W*?" + _generalised(before + " " * before.endswith((",", ":", "="))) + group + remark
 
 
 def _generalised(text: str) -> str:
@@ -117,7 +133,7 @@ def _generalised(text: str) -> str:
     pieces: list[str] = []
     for word in re.findall(r"\s+|\S+", text):
         if word.isspace():
-            pieces.append(r"\s+")
+            pieces.append(r"\s*" if pieces and pieces[-1][-1] in ":,=>|" else r"\s+")
         elif word.isalpha() and is_unit(word) and pieces[-2:-1] == [r"\S+"]:
             pieces.append(r"\w+")
         else:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from evolve.evaluators.scores.numbers import DIGITS, is_unit, number, plain_number, quantity
 from evolve.evaluators.scores.series import Place, Report
@@ -28,6 +29,7 @@ _REMARK = re.compile(r"\W*+$| *+(?:[(\[\u00b1]|\+/?-)")
 _LAST_WORD_OF_CLAUSE = re.compile(r"[^\s,;|]++ *+(?:[,;|(]|$)")
 # Go's benchmarks and some test runners put each number before its name: "24816  48213 ns/op  8192 B/op".
 _NUMBERS_FIRST = re.compile(rf"(?:^|[0-9:,]\s+)(?:{DIGITS} [^\W\d]\S*+(?:\s++|$)){{2,}}$", re.IGNORECASE)
+_NUMBER_FOLLOWS = re.compile(rf"[ \t:=]+{DIGITS}", re.IGNORECASE)
 _NEAR = 200  # characters before a name that are searched for what qualifies it
 _MOST_IN_A_LINE = 20
 
@@ -46,28 +48,35 @@ class Name:
         self._has_split = any(word.lower() in _SPLITS for word in words)
         spelled = f"{_JOINT}{{1,3}}".join(map(re.escape, words))
         self._mention = re.compile(rf"(?<![\w@])(?P<name>{spelled}){_SEPARATOR}", re.IGNORECASE)
-        self._after_number = re.compile(rf"(?<!\S)({DIGITS}) {spelled}(?!\S)", re.IGNORECASE)
+        self._after_number = re.compile(rf"(?<![\w.-])(?<![0-9],)({DIGITS}) {spelled}(?![\w/])", re.IGNORECASE)
         self._shapes: set[str] = set()
 
     def reports(self, line: str, values: object = None) -> Iterator[Report]:
         """Those in one stripped line, in order. `values` is the line as JSON, if it is that."""
-        if isinstance(values, dict) and (found := nested(values, self._name)):
-            yield Report.of(line, found[0])
+        if isinstance(values, dict) and (value_there := nested(values, self._name)):
+            yield Report.of(line, value_there[0])
             return
-        if (before := self._after_number.search(line)) and self._follows_its_number(line, before):
+        if numbers := self._numbers_before(line):
             qualifier = line.split()[0] if line[0].isalpha() else ""
-            yield Report(line, plain_number(before[1]), place=Place.INSIDE, qualifier=qualifier, start=before.start())
+            for ordinal, found in enumerate(numbers):
+                value, start = plain_number(found[1]), found.start()
+                yield Report(line, value, place=Place.INSIDE, qualifier=qualifier, ordinal=ordinal, start=start)
             return
         seen: Counter[tuple[str, str]] = Counter()
-        for _, mention in zip(range(_MOST_IN_A_LINE), self._mention.finditer(line), strict=False):
+        for mention in islice(self._mention.finditer(line), _MOST_IN_A_LINE):
             if report := self._report(line, mention, is_broken_json=values is None and line.startswith('{"')):
                 yield report._replace(ordinal=seen[report.split, report.qualifier])
                 seen[report.split, report.qualifier] += 1
 
-    def _follows_its_number(self, line: str, found: re.Match[str]) -> bool:
+    def _numbers_before(self, line: str) -> list[re.Match[str]]:
+        """The places where the name follows its number, if that is how this line is written."""
+        found = list(islice(self._after_number.finditer(line), _MOST_IN_A_LINE))
+        if not found or (
+            "/" in self._name and is_unit(self._name) and not _NUMBER_FOLLOWS.match(line, found[-1].end())
+        ):
+            return found
         chain = _NUMBERS_FIRST.search(line) if len(line) < 2 * _NEAR else None
-        is_last = found.end() == len(line) and "/" in self._name and is_unit(self._name)
-        return is_last or (chain is not None and chain.start() <= found.start())
+        return found if chain and chain.start() <= found[0].start() else []
 
     def _report(self, line: str, mention: re.Match[str], is_broken_json: bool) -> Report | None:
         start, found = mention.end(), quantity(line, mention.end())

@@ -1,6 +1,5 @@
 """Turns what a process that ended well has reported into its outcome: a score, or the reason why there is none."""
 
-from evolve.errors import nearest
 from evolve.evaluators.scores import advice, results
 from evolve.evaluators.scores.numbers import parse_json
 from evolve.evaluators.scores.readings import Readings, returned
@@ -67,10 +66,10 @@ class Scorer:
     def _absent(self, name: str, readings: Readings, output: str | None) -> str:
         fitness, seen = self._fitness, readings.metrics()
         if output is None:
-            listed = one_line(", ".join(seen), 400)
+            listed = advice.likeliest(name, seen)
             said = f" It said: {one_line(readings.extras.feedback, 300)}" if readings.extras.feedback else ""
             return f"gave no {name!r}; " + (
-                f"the metrics seen were {listed}.{nearest(name, seen)}{said}" if seen else f"no metric was seen.{said}"
+                f"the metrics seen were {listed}.{said}" if seen else f"no metric was seen.{said}"
             )
         pattern = next((text for key, text in fitness.patterns.items() if key.casefold() == name.casefold()), None)
         key = "maximize" if (name,) == fitness.maximize else "minimize" if (name,) == fitness.minimize else None

@@ -206,6 +206,8 @@ def test_an_earlier_value_never_stands_in_for_the_last(earlier, last):
     [
         (NANOGPT, "loss", {2.04, 2.13, 2.08}),
         (XGBOOST, "logloss", {0.4, 0.43}),
+        ("1#a.txt : 300 -> 100 (3.0), 510 op/s, 2700 op/s", "op/s", {510, 2700}),
+        (GO + GO.replace("Sort", "Scan").replace("48213", "97"), "ns/op", {4.8213e-05, 9.7e-08}),
         ("Train Loss: 0.5 Acc: 0.8\nVal Loss: 0.6 Acc: 0.7", "acc", {0.8, 0.7}),
         ("[train] loss: 0.5\n[test] loss: 0.6", "loss", {0.5, 0.6}),
         ("loss: 0.5 (train)\nloss: 0.6 (test)", "loss", {0.5, 0.6}),
@@ -271,6 +273,7 @@ def test_a_unit_in_a_tables_heading_is_part_of_the_form():
     [
         (NANOGPT, "validation_loss", 2.13),
         (KERAS, "val_acc", 0.88),
+        ("1#a.txt : 300 -> 100 (3.0), 510.5 MB/s, 2700 MB/s", "speed", 510.5e6),
         (HYPERFINE.format("412.7 ms"), "Time", 0.4127),
         (PYTEST.format("ms"), "Mean", 12.3561),
         ("Test set: Average loss: 0.03, Accuracy: 9912/10000 (99%)", "Accuracy (test)", 9912),

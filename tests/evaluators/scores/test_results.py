@@ -73,7 +73,7 @@ def test_a_link_is_no_result(site):
 def test_a_name_that_the_file_lacks_is_answered_with_those_that_it_has(site):
     code = """open('out/result.json', 'w').write('{"tests": [{"f1": 1}], "text_feedback": "Too slow."}')"""
     outcome = run(site, code)
-    assert "Did you mean 'tests.0.f1'?" in outcome.reason
+    assert "the metrics seen were tests.0.f1" in outcome.reason
     assert outcome.feedback == "Too slow."
 
 
