@@ -1,8 +1,10 @@
-"""Tells the user how far a slow step has come."""
+"""Tells the user what is going on when a step takes longer than they would expect."""
 
 import logging
+import threading
 import time
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,3 +20,23 @@ def paced(items: Collection[T], doing: str) -> Iterator[T]:
             last = time.monotonic()
             logging.getLogger("evolve").info(f"{doing}: {done:,} of {len(items):,}.")
         yield item
+
+
+@contextmanager
+def announced(step: str) -> Iterator[None]:
+    """Logs the step once it has taken three seconds, and again each time that its duration has tripled."""
+    done, start = threading.Event(), time.monotonic()
+
+    def announce() -> None:
+        due = QUIET_SECONDS
+        while not done.wait(start + due - time.monotonic()):
+            logging.getLogger("evolve").info(f"{step} ({due:.0f} s so far).")
+            due *= 3
+
+    thread = threading.Thread(target=announce, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -17,9 +17,9 @@ from evolve.loop.opening import first_ledger, retry_baseline
 from evolve.loop.progress import Progress
 from evolve.loop.state import RunState, claimed, log
 from evolve.loop.warnings import opening_warnings
+from evolve.pace import announced
 from evolve.search.search import minimum_executions
 from evolve.settings import Settings
-from evolve.slow import announced
 from evolve.store.database import parse_url, sqlite_path
 from evolve.store.run import Run
 from evolve.store.store import Store

@@ -12,10 +12,10 @@ from evolve.ledger import Ledger
 from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
 from evolve.loop.state import log
 from evolve.loop.warnings import fixed_seed_warning, opening_warnings
+from evolve.pace import announced
 from evolve.records import BASELINE, Execution
 from evolve.search.search import Search
 from evolve.settings import Settings
-from evolve.slow import announced
 from evolve.task.spec import Fitness, TaskSpec
 from evolve.task.task import Task
 from evolve.workers.cluster import no_room, slots

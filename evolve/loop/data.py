@@ -2,8 +2,8 @@
 
 from evolve.errors import InputError
 from evolve.loop.state import RunState
+from evolve.pace import announced
 from evolve.settings import Settings
-from evolve.slow import announced
 from evolve.task.fingerprint import fingerprints
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import InputError, nearest
-from evolve.slow import announced
+from evolve.pace import announced
 from evolve.task.files import data_paths, pack, task_files
 from evolve.task.functions import pickle_function
 from evolve.task.globs import matches

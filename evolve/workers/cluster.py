@@ -20,7 +20,7 @@ from ray import _raylet
 from ray._private import node, ray_constants, services
 
 from evolve.errors import RunError
-from evolve.slow import announced
+from evolve.pace import announced
 from evolve.task.spec import Resources
 from evolve.text import one_line
 
