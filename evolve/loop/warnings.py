@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
+from evolve.ideation.comments import without_comments
 from evolve.ledger import Ledger
 from evolve.settings import Settings
 from evolve.task.seeds import fixed_seeds, is_program
@@ -53,7 +55,10 @@ def _seed_advice(task: Task) -> str:
 
 
 def _likely_seeds(task: Task) -> list[str]:
-    """Those in the files that are scored or do the scoring. A repository's other scripts have seeds of their own."""
+    """Those in the files that are scored or do the scoring, or else in the files that these name.
+
+    A repository's other scripts have seeds of their own, which have nothing to do with the score.
+    """
     fitness = task.spec.fitness
     words = {
         word.removeprefix("./")
@@ -61,7 +66,9 @@ def _likely_seeds(task: Task) -> list[str]:
     }
     files = dict(_programs(task))
     near = {path: content for path, content in files.items() if path in words or path in task.baseline.files}
-    return fixed_seeds(near) or fixed_seeds(files)
+    code = b"\n".join([" ".join(words).encode(), *(without_comments(path, files[path]) for path in near)])
+    names = set(re.findall(r"[\w-]+", code.decode(errors="replace")))
+    return fixed_seeds(near) or fixed_seeds({path: files[path] for path in files if Path(path).stem in names})
 
 
 def _programs(task: Task) -> Iterator[tuple[str, bytes]]:

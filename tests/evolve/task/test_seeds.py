@@ -1,6 +1,7 @@
 import pytest
 
 from evolve.errors import EditError, InputError
+from evolve.loop.warnings import fixed_seed_warning
 from evolve.task.load import load_task
 from evolve.task.seeds import FixedSeed, fixed_seeds
 from tests.support.tasks import TOML, write_files
@@ -52,3 +53,9 @@ def test_an_edit_cannot_fix_the_seed_again(tmp_path):
     task = task_with(tmp_path, 'seed = "model.py:seed = 4"')
     with pytest.raises(EditError, match="seed = 4"):
         task.check_edit(task.baseline, task.baseline.changed({"model.py": b"seed = 7\n"}))
+
+
+def test_only_the_seeds_that_the_scorer_can_reach_are_proposed(tmp_path):
+    files = {"score.py": "import split  # not fuzz\n", "split.py": "random.seed(3)", "tests/fuzz.py": "seed = 0"}
+    task = load_task(write_files(tmp_path, {"evolve.toml": TOML, "model.py": "", **files}))
+    assert fixed_seed_warning(task, ()).endswith('seed = "split.py:random.seed(3)"')
