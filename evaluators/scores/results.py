@@ -81,7 +81,7 @@ def _json(path: str, text: str) -> tuple[object, list[object]]:
     whole = parse_json(text)
     if isinstance(whole, dict) or (isinstance(whole, list) and whole):
         return whole, whole if isinstance(whole, list) else [whole]
-    lines = [line for line in text.split("\n") if line.strip()]
+    lines = [line for line in re.split("[\r\n]", text) if line.strip()]
     records = [parse_json(line) for line in lines]
     broken = [line for line, record in zip(lines, records, strict=True) if not isinstance(record, dict)]
     if broken:
