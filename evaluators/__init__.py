@@ -1,1 +1,1 @@
-"""What scores candidates: execution in the sandbox, the effect model and the proxy."""
+"""What scores candidates: execution in the sandbox, the surrogate and the proxy."""

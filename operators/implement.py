@@ -4,18 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from evolve.core.patch import namesakes
+from evolve.core.records import Idea
+from evolve.core.snapshot import Snapshot
+from evolve.core.text import one_line, storable
 from evolve.errors import EditError
-from evolve.operators.blocks import Block, Listing, Removal, Scan, is_diff, scan
-from evolve.operators.elisions import elision
+from evolve.operators.edits.blocks import Block, Listing, Removal, Scan, is_diff, scan
+from evolve.operators.edits.elisions import elision
+from evolve.operators.edits.substitute import first_absent, rewrite, searches, substitute
 from evolve.operators.prompting import Briefing, readable, render
 from evolve.operators.replies import answer, remark
-from evolve.operators.substitute import first_absent, rewrite, searches, substitute
-from evolve.patch import namesakes
-from evolve.records import Idea
-from evolve.snapshot import Snapshot
 from evolve.task.starters import apply_diff
 from evolve.task.task import Task
-from evolve.text import one_line, storable
 
 _REMARK = re.compile(r"[ \t*_#>-]*+(DEPARTURE|INFEASIBLE|OBSOLETE)[*_]*+:(.*)", re.I)
 _MARKER = re.compile(r"^[ \t]*+(={7,}+(?=\s*?$)|<{7,}+|>{7,}+)", re.M)

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
+from evolve.core.text import one_line, printable
 from evolve.errors import EvolveError
 from evolve.operators.prompting import Briefing, clip, fitting, render
 from evolve.operators.replies import answer, remark
-from evolve.text import one_line, printable
 
 Kind = Literal["invent", "refine", "merge", "explore"]
 
@@ -74,7 +74,7 @@ def _obstacle(value: Any) -> str | None:
     return "The model marked it so." if value is True else remark(one_line(_prose(value), 300))
 
 
-class Proposal(BaseModel):
+class InventedIdea(BaseModel):
     """One idea as a model wrote it."""
 
     title: Annotated[str, BeforeValidator(_title)] = Field(pattern=r"\w")
@@ -97,7 +97,7 @@ def prompt(
     )
 
 
-def parse(reply: str) -> list[Proposal]:
+def parse(reply: str) -> list[InventedIdea]:
     """The ideas in a reply, wherever its JSON stands. Raises `NoIdeas` if there are none, or absurdly many."""
     text = answer(reply)
     found = max(_proposals(text), _proposals(_JSON_SLIPS.sub(_mend, text)), key=len)
@@ -113,7 +113,7 @@ def _mend(slip: re.Match[str]) -> str:
     return _ESCAPE.sub(lambda escape: escape[1] or "\\\\", slip[1] or "")
 
 
-def _proposals(text: str) -> list[Proposal]:
+def _proposals(text: str) -> list[InventedIdea]:
     found = []
     pending: list[Any] = list(_objects(text))[::-1]
     while pending:
@@ -124,7 +124,7 @@ def _proposals(text: str) -> list[Proposal]:
             fields = _fields(value)
             if "title" in fields and "ideas" not in fields:
                 with suppress(ValidationError):  # the form's own "..." is no title
-                    found.append(Proposal.model_validate(_fields(fields.get("forecast")) | fields))
+                    found.append(InventedIdea.model_validate(_fields(fields.get("forecast")) | fields))
             else:
                 pending += reversed(value.values())
     return found

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal as Choice
 
-from evolve.merge import hunks
+from evolve.core.merge import hunks
+from evolve.core.snapshot import Snapshot
 from evolve.operators.literals import Literal, literals
-from evolve.snapshot import Snapshot
 
 Bounds = Mapping[str, tuple[float, float]]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evolve.snapshot import Snapshot
-from evolve.source import Source
+from evolve.core.snapshot import Snapshot
+from evolve.core.source import Source
+from evolve.core.text import one_line, storable
 from evolve.task.task import TASK_FILE, Task
-from evolve.text import one_line, storable
 
 # In characters. The editable files are always shown whole, on top of these.
 MOST_CONTEXT = 64_000

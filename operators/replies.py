@@ -2,7 +2,7 @@
 
 import re
 
-from evolve.operators.blocks import code_lines
+from evolve.operators.edits.blocks import code_lines
 
 _WORDS = r"think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch_?pad|monologue|draft"
 _NAMES = rf"(?:[a-z]{{1,12}}+[_-]){{0,2}}(?:{_WORDS})(?:[_-][a-z]++)?"  # such as chain_of_thought

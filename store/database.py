@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
+from evolve.core.text import one_line
 from evolve.errors import InputError, RunError
-from evolve.text import one_line
 
 DEFAULT_URL = "sqlite:///.evolve/runs.db"
 VERSION_TABLE = "evolve_version"

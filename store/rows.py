@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Insert, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from evolve.records import Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript, number
-from evolve.snapshot import Snapshot, content_hash
+from evolve.core.records import Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript, number
+from evolve.core.snapshot import Snapshot, content_hash
+from evolve.core.text import storable
 from evolve.store import schema
-from evolve.text import storable
 
 TABLES: dict[type, Table] = {
     Idea: schema.ideas,

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Row
 
-from evolve.records import Verdict
-from evolve.settings import Settings
+from evolve.core.records import Verdict
+from evolve.core.settings import Settings
 from evolve.store.rows import field_names, plain
 from evolve.task.spec import TaskSpec
 
@@ -22,7 +22,7 @@ RunStatus = Literal[
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     id: int
     name: str
     task_name: str
@@ -38,14 +38,14 @@ class Run:
     fingerprints: dict[str, str | None] = field(default_factory=dict)  # of each `data` path; `None` if it was absent
 
 
-_RUN = TypeAdapter(Run)
+_RUN = TypeAdapter(StoredRun)
 _CHANGING = {"settings", "status", "stop_reason", "seconds", "warnings", "guidance", "verdict", "fingerprints"}
 
 
-def run_from_row(row: Row[Any]) -> Run:
-    return _RUN.validate_python({name: getattr(row, name) for name in field_names(Run)})
+def run_from_row(row: Row[Any]) -> StoredRun:
+    return _RUN.validate_python({name: getattr(row, name) for name in field_names(StoredRun)})
 
 
-def run_columns(run: Run, *, changing_only: bool = False) -> dict[str, Any]:
+def run_columns(run: StoredRun, *, changing_only: bool = False) -> dict[str, Any]:
     columns: dict[str, Any] = plain(_RUN.dump_python(run, include=_CHANGING if changing_only else None, exclude={"id"}))
     return columns

@@ -11,17 +11,17 @@ from typing import Any, Self
 from sqlalchemy import Connection, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from evolve.core.ledger import Ledger, Record
+from evolve.core.records import Call, Candidate, Credit, Edit, Execution, Idea, Prediction, Review, Transcript, Trial
+from evolve.core.settings import Settings
+from evolve.core.snapshot import Snapshot, content_hash
+from evolve.core.text import storable
 from evolve.errors import InputError, nearest
-from evolve.ledger import Ledger, Record
-from evolve.records import Call, Candidate, Credit, Edit, Execution, Idea, Prediction, Review, Transcript, Trial
-from evolve.settings import Settings
-from evolve.snapshot import Snapshot, content_hash
 from evolve.store import rows, schema
 from evolve.store.database import Database
 from evolve.store.locks import run_lock
-from evolve.store.run import Run, run_columns, run_from_row
+from evolve.store.run import StoredRun, run_columns, run_from_row
 from evolve.task.task import Task
-from evolve.text import storable
 
 
 class Store:
@@ -39,9 +39,9 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def create_run(self, name: str, task: Task, settings: Settings, records: Sequence[Record]) -> Run:
+    def create_run(self, name: str, task: Task, settings: Settings, records: Sequence[Record]) -> StoredRun:
         """Store a run with its task and first records, all or nothing."""
-        run = Run(0, name, task.name, task.spec, settings, time.time())
+        run = StoredRun(0, name, task.name, task.spec, settings, time.time())
 
         def create(connection: Connection) -> int:
             files = {
@@ -65,24 +65,24 @@ class Store:
         with self.database.read() as connection:
             return list(connection.scalars(select(schema.runs.c.name).order_by(schema.runs.c.id)))
 
-    def runs(self, task_name: str | None = None) -> list[Run]:
+    def runs(self, task_name: str | None = None) -> list[StoredRun]:
         """Oldest first."""
         return self._runs(*([] if task_name is None else [schema.runs.c.task_name == task_name]))
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> StoredRun:
         found = self._runs(schema.runs.c.name == storable(name))
         if not found:
             raise InputError(f"There is no run named {name!r} in {self.database.label}.{nearest(name, self.names())}")
         return found[0]
 
-    def task(self, run: Run) -> Task:
+    def task(self, run: StoredRun) -> Task:
         """The task as it was when the run began."""
         with self.database.read() as connection:
             row = connection.execute(select(schema.runs).where(schema.runs.c.id == run.id)).one()
             archive = rows.read_blobs(connection, {"": row.archive})[""]
             return Task(run.spec, Path(row.origin), archive, rows.read_blobs(connection, row.functions))
 
-    def ledger(self, run: Run) -> Ledger:
+    def ledger(self, run: StoredRun) -> Ledger:
         """All of a run's records. Snapshots, logs and transcripts are read on demand, while the store is open."""
 
         def fetch(kind: type[Any], record_id: str) -> Any:
@@ -98,18 +98,18 @@ class Store:
             calls = rows.read(connection, Call, run.id, schema.calls.c.kind != "review")
             return Ledger(chain(*(rows.read(connection, kind, run.id) for kind in kinds), calls), fetch)
 
-    def credits(self, run: Run) -> dict[str, Credit]:
+    def credits(self, run: StoredRun) -> dict[str, Credit]:
         with self.database.read() as connection:
             return {credit.id: credit for credit in rows.read(connection, Credit, run.id)}
 
-    def kept(self, run: Run, execution: str) -> dict[str, bytes]:
+    def kept(self, run: StoredRun, execution: str) -> dict[str, bytes]:
         """The files kept from one execution."""
         table = schema.kept
         query = select(table.c.path, table.c.blob).where(table.c.run_id == run.id, table.c.execution == execution)
         with self.database.read() as connection:
             return rows.read_blobs(connection, {row.path: row.blob for row in connection.execute(query)})
 
-    def post(self, run: Run, kind: str, body: dict[str, Any]) -> int:
+    def post(self, run: StoredRun, kind: str, body: dict[str, Any]) -> int:
         """Leave a message for the run's coordinator, now or whenever it next runs."""
         statement = insert(schema.inbox).returning(schema.inbox.c.id)
         row = {"run_id": run.id, "kind": kind, "body": rows.plain(body)}
@@ -120,13 +120,15 @@ class Store:
             answer: str | None = connection.scalar(select(schema.inbox.c.answer).where(schema.inbox.c.id == message))
         return answer
 
-    def reviews(self, run: Run) -> list[Review]:
+    def reviews(self, run: StoredRun) -> list[Review]:
         table = schema.reviews
         query = select(*(table.c[name] for name in rows.field_names(Review))).where(table.c.run_id == run.id)
         with self.database.read() as connection:
             return [Review(*row) for row in connection.execute(query.order_by(*table.primary_key))]
 
-    def add_reviews(self, run: Run, reviews: Iterable[Review], call: tuple[Call, Transcript] | None = None) -> None:
+    def add_reviews(
+        self, run: StoredRun, reviews: Iterable[Review], call: tuple[Call, Transcript] | None = None
+    ) -> None:
         """A reviewer's later score replaces the earlier one.
 
         A model's `call`, of kind "review", is stored under a new id (`r1`, `r2`, ...), outside the run's caps.
@@ -175,10 +177,10 @@ class Store:
 
         return self.database.transact(add)
 
-    def _runs(self, *where: Any) -> list[Run]:
+    def _runs(self, *where: Any) -> list[StoredRun]:
         query = select(schema.runs).where(*where).order_by(schema.runs.c.id)
 
-        def read() -> list[Run]:
+        def read() -> list[StoredRun]:
             with self.database.read() as connection:
                 return [run_from_row(row) for row in connection.execute(query)]
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
+from evolve.core.ledger import Record
+from evolve.core.records import Credit
 from evolve.errors import RunError
-from evolve.ledger import Record
-from evolve.records import Credit
 from evolve.store import rows, schema
 from evolve.store.locks import run_lock
-from evolve.store.run import Run, run_columns
+from evolve.store.run import StoredRun, run_columns
 from evolve.store.store import Store
 
 _FENCE = update(schema.runs).where(
@@ -50,7 +50,7 @@ class Writer:
     Every write checks that the claim still stands, since a database that restarts forgets its locks.
     """
 
-    def __init__(self, store: Store, run: Run, patience: float = 2.0) -> None:
+    def __init__(self, store: Store, run: StoredRun, patience: float = 2.0) -> None:
         self._database = store.database
         self._lock = run_lock(store.database, run.id)
         self._token = secrets.token_hex(16)

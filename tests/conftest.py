@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from evolve.executors.ray.cluster import connected
 from evolve.task.spec import Resources
-from evolve.workers.cluster import connected
 from tests.support import postgres
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

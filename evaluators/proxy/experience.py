@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from evolve.evaluators.proxy.screening import Screenings
-from evolve.ledger import Ledger
-from evolve.outcomes import attempt
-from evolve.patch import diff_text
-from evolve.records import TRY, Edit, Idea, Trial
+from evolve.core.attempts import attempt
+from evolve.core.ledger import Ledger
+from evolve.core.patch import diff_text
+from evolve.core.records import TRY, Edit, Idea, Trial
+from evolve.evaluators.screening import Screenings
 from evolve.task.spec import Fitness
 
 _MAX_UNSETTLED = 256  # ideas whose outcome is still looked for; one whose parent never scores would wait for ever
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProxyInput:
     """An idea that has not run. A user's own proxy is called with one."""
 
     title: str
@@ -23,7 +23,7 @@ class Proposal:
     chance: float | None = None
 
     @classmethod
-    def of(cls, ledger: Ledger, idea: Idea, edit: Edit | None) -> "Proposal":
+    def of(cls, ledger: Ledger, idea: Idea, edit: Edit | None) -> "ProxyInput":
         diff = diff_text(ledger.snapshot(edit.before), ledger.snapshot(edit.after)) if edit else ""
         return cls(idea.title, idea.rationale, diff, idea.expected_gain, idea.chance)
 
@@ -32,7 +32,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Result:
+class IdeaResult:
     edit: Edit
     change: float | None  # `None` if it crashed
 
@@ -45,7 +45,7 @@ class Experience:
     """
 
     def __init__(self, ledger: Ledger, fitness: Fitness) -> None:
-        self.results: dict[str, Result] = {}
+        self.results: dict[str, IdeaResult] = {}
         self._ledger = ledger
         self._objective = fitness.objectives[0]
         self._screenings = Screenings(ledger, fitness)
@@ -70,9 +70,9 @@ class Experience:
         self._unsettled = dict.fromkeys(list(self._unsettled)[-_MAX_UNSETTLED:])
         return news
 
-    def _result(self, idea: str) -> Result | None:
+    def _result(self, idea: str) -> IdeaResult | None:
         if full := attempt(self._ledger, self._objective, idea):
-            return Result(full.edit, full.change)
+            return IdeaResult(full.edit, full.change)
         if self._ledger.ideas[idea].status == "screened-out" and (reading := self._screenings.last_reading(idea)):
-            return Result(self._ledger.edits_of(idea)[-1], reading.change(self._objective))
+            return IdeaResult(self._ledger.edits_of(idea)[-1], reading.change(self._objective))
         return None

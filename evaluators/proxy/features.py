@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from evolve.core.records import Trial
 from evolve.evaluators.proxy.ranks import Array, standing
-from evolve.records import Trial
 
 MAX_CHARACTERS = 4000  # of a text or a diff; the rest is not read
 _MAX_WORDS = 120

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evolve.core.records import Trial
+from evolve.core.stats import capped
 from evolve.evaluators.proxy.features import Features
 from evolve.evaluators.proxy.ranks import Array, standing
-from evolve.records import Trial
-from evolve.stats import capped
 
 WINDOW = 400  # the latest trials that it learns from, which bounds time and memory
 MIN_TRIALS = 5  # that ran through; with fewer it has no opinion

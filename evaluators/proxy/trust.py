@@ -12,10 +12,10 @@ from itertools import islice
 
 import numpy as np
 
-from evolve.evaluators.proxy.experience import Experience, Result
+from evolve.core.ledger import Ledger
+from evolve.core.records import Prediction
+from evolve.evaluators.proxy.experience import Experience, IdeaResult
 from evolve.evaluators.proxy.ranks import crashes_last, evidence, spearman, standing
-from evolve.ledger import Ledger
-from evolve.records import Prediction
 from evolve.task.spec import Fitness
 
 _WINDOW = 80  # the latest outcomes that count, so that old merit runs out
@@ -46,7 +46,7 @@ class ProxyRecord:
     random_share: int
 
 
-def skill(predictions: Mapping[str, Prediction], results: Mapping[str, Result]) -> Skill:
+def skill(predictions: Mapping[str, Prediction], results: Mapping[str, IdeaResult]) -> Skill:
     latest = (idea for idea in islice(reversed(list(results)), _WINDOW) if idea in predictions)
     judged = [predictions[idea] for idea in latest if has_opinion(predictions[idea])]
     if not judged:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from evolve.evaluators.sandbox import function, landlock, libc, namespace, protocol, seccomp
-from evolve.evaluators.sandbox.protocol import Order
+from evolve.evaluators.sandbox.protocol import Launch
 
 _RESULT = 3  # the descriptor that a call's result goes to
 _CAPABILITIES_V3 = 0x20080522
@@ -29,7 +29,7 @@ class Walls(NamedTuple):
     plain_filter: bytes
 
 
-def become(order: Order, pipes: list[int], walls: Walls | None, supervisor: socket.socket) -> NoReturn:
+def become(order: Launch, pipes: list[int], walls: Walls | None, supervisor: socket.socket) -> NoReturn:
     """Tell the supervisor that the walls stand (`None`, with the guard's descriptor) or why not, then run."""
     try:
         try:
@@ -52,7 +52,7 @@ def become(order: Order, pipes: list[int], walls: Walls | None, supervisor: sock
         os._exit(1)
 
 
-def _settle(order: Order) -> None:
+def _settle(order: Launch) -> None:
     os.setsid()
     os.chdir(order.folder)
     signal.set_wakeup_fd(-1)

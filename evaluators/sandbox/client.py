@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from evolve.evaluators.sandbox import disk, protocol, tree
-from evolve.evaluators.sandbox.protocol import Ending, Order, Setup
+from evolve.evaluators.sandbox.protocol import Exit, Launch, Setup
 
 SCRATCH_PREFIX = "evolve-"
 OUTPUT, ERRORS, RESULT = range(3)
@@ -67,7 +67,7 @@ class Supervisor:
                 log.seek(0)
                 raise StartError(log.read().decode(errors="replace").strip().rpartition("\n")[2]) from error
 
-    def run(self, order: Order, output_limit: int, listen: Callable[[int, bytes], None]) -> Ending:
+    def run(self, order: Launch, output_limit: int, listen: Callable[[int, bytes], None]) -> Exit:
         """Run a process until its whole tree is gone.
 
         `listen` gets each stream's bytes as they come, and empty bytes when the process has been silent for a while.
@@ -90,7 +90,7 @@ class Supervisor:
         self._channel.close()
         disk.remove_scratch(str(self.scratch), self._alias)
 
-    def _send(self, order: Order, stack: ExitStack) -> list[int]:
+    def _send(self, order: Launch, stack: ExitStack) -> list[int]:
         streams, inlets = [], []
         with ExitStack() as theirs:
             for _ in (OUTPUT, ERRORS, RESULT):
@@ -102,7 +102,7 @@ class Supervisor:
             protocol.send(self._channel, order, inlets)
         return streams
 
-    def _follow(self, streams: list[int], output_limit: int, listen: Callable[[int, bytes], None]) -> Ending:
+    def _follow(self, streams: list[int], output_limit: int, listen: Callable[[int, bytes], None]) -> Exit:
         ending, size = None, 0
         with selectors.PollSelector() as selector:
             selector.register(self._channel, selectors.EVENT_READ)
@@ -114,7 +114,7 @@ class Supervisor:
                     listen(OUTPUT, b"")
                 for key, _ in ready:
                     if key.data is None:
-                        ending = self._answer(Ending)
+                        ending = self._answer(Exit)
                         selector.unregister(key.fd)
                     elif size <= output_limit and (chunk := os.read(key.fd, _CHUNK)):
                         listen(key.data, chunk)

@@ -12,13 +12,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from evolve.evaluators.sandbox.protocol import Call
+from evolve.evaluators.sandbox.protocol import FunctionCall
 
 FEEDBACK = "feedback"
 MAX_FEEDBACK = 4000  # characters
 
 
-def call(order: Call, result: int) -> int:
+def call(order: FunctionCall, result: int) -> int:
     """Write what the function returns to the `result` descriptor, as JSON, and give the exit status."""
     pid = os.getpid()
     try:
@@ -42,7 +42,7 @@ def call(order: Call, result: int) -> int:
     return status
 
 
-def _result(order: Call) -> Any:
+def _result(order: FunctionCall) -> Any:
     if order.program is None:
         return _load(order.function)(order.seed)
     # A function that gets a path, as OpenEvolve's evaluators do, cannot seed itself.

@@ -6,7 +6,7 @@ import os
 import time
 
 from evolve.evaluators.sandbox import disk
-from evolve.evaluators.sandbox.protocol import Order
+from evolve.evaluators.sandbox.protocol import Launch
 from evolve.evaluators.sandbox.tree import Tree
 
 _FILL_RATE = 4 * 2**30  # bytes a second; the next look comes before the room that is left could be filled at this rate
@@ -15,7 +15,7 @@ _REST = 20  # a look that took long is followed by this many times as long a pau
 
 
 class Gauge:
-    def __init__(self, order: Order, tree: Tree, shared_memory: str | None) -> None:
+    def __init__(self, order: Launch, tree: Tree, shared_memory: str | None) -> None:
         self._order, self._tree, self._shared_memory = order, tree, shared_memory
         now = time.monotonic()
         self._deadline = now + order.limits.seconds

@@ -21,7 +21,7 @@ class Setup(NamedTuple):
     private_memory: bool  # and in it, a /dev/shm of its own
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     """A function to call: by `file.py:name`, or pickled."""
 
     function: str | bytes
@@ -42,10 +42,10 @@ class Limits(NamedTuple):
     given: int  # the bytes that were in the area to begin with
 
 
-class Order(NamedTuple):
+class Launch(NamedTuple):
     """One process to run. Three pipes come with it: for its output, its errors and a call's result."""
 
-    program: str | Call  # a shell command, or a call
+    program: str | FunctionCall  # a shell command, or a call
     area: str  # the folder that it writes in
     folder: str  # where it starts
     variables: dict[str, str]
@@ -53,7 +53,7 @@ class Order(NamedTuple):
     confinement: Confinement | None
 
 
-class Ending(NamedTuple):
+class Exit(NamedTuple):
     """Sent once the whole tree is gone."""
 
     code: int  # the exit status, or minus the signal

@@ -18,7 +18,7 @@ from contextlib import ExitStack, suppress
 
 from evolve.evaluators.sandbox import child, disk, guard, landlock, libc, namespace, protocol, seccomp, tree
 from evolve.evaluators.sandbox.gauge import Gauge
-from evolve.evaluators.sandbox.protocol import Confinement, Ending, Order, Setup
+from evolve.evaluators.sandbox.protocol import Confinement, Exit, Launch, Setup
 
 
 def main(descriptor: int) -> None:
@@ -59,10 +59,10 @@ class _Supervisor:
         protocol.send(self._worker, self._loopback)  # which also says that it is ready
         while True:
             order, pipes = protocol.receive(self._worker)
-            if isinstance(order, Order):  # else a request to stop that came too late
+            if isinstance(order, Launch):  # else a request to stop that came too late
                 protocol.send(self._worker, self._run(order, pipes))
 
-    def _run(self, order: Order, pipes: list[int]) -> Ending | str:
+    def _run(self, order: Launch, pipes: list[int]) -> Exit | str:
         """The ending, or why the process could not be started."""
         try:
             pid, problem, listeners = self._start(order, pipes)
@@ -79,11 +79,11 @@ class _Supervisor:
         if self._private_memory:
             disk.empty(namespace.SHARED_MEMORY)
         written = gauge.written()
-        return problem or Ending(
+        return problem or Exit(
             code, exceeded or ("disk" if written >= order.limits.disk else None), seconds + rest, written
         )
 
-    def _start(self, order: Order, pipes: list[int]) -> tuple[int, str | None, list[int]]:
+    def _start(self, order: Launch, pipes: list[int]) -> tuple[int, str | None, list[int]]:
         with ExitStack() as stack:
             for pipe in pipes:
                 stack.callback(os.close, pipe)
@@ -108,7 +108,7 @@ class _Supervisor:
         plain = seccomp.program(abi, network, loopback, False)
         return child.Walls(landlock.ruleset(abi, rules), loopback, guarded, plain)
 
-    def _watch(self, pid: int, order: Order, gauge: Gauge, listeners: list[int]) -> tuple[int, str | None, float]:
+    def _watch(self, pid: int, order: Launch, gauge: Gauge, listeners: list[int]) -> tuple[int, str | None, float]:
         """Wait until the first process ends or a limit is passed: its status, that limit, and CPU seconds so far."""
         events = select.poll()
         for source in (self._worker.fileno(), self._wake.fileno(), *listeners):

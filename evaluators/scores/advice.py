@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from evolve.core.text import one_line
 from evolve.evaluators.scores.lines import Name
 from evolve.evaluators.scores.numbers import DIGITS, in_base_unit, is_unit, number
 from evolve.evaluators.scores.series import Report
-from evolve.text import one_line
 
 PATTERN = " Print one number there, or pick it out under `[fitness.patterns]`."
 UNITS = (

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from evolve.core.text import one_line
 from evolve.evaluators.scores import advice
 from evolve.evaluators.scores.lines import Name
 from evolve.evaluators.scores.series import Place, Report, Series
-from evolve.evaluators.scores.stream import Extras, Figures, Stream
-from evolve.text import one_line
+from evolve.evaluators.scores.stream import Figures, OtherMetrics, Stream
 
 _QUOTED = 300  # characters of a line
 
@@ -27,7 +27,7 @@ class Reading:
 @dataclass
 class Readings:
     named: dict[str, Reading] = field(default_factory=dict)  # the task's metrics that were reported, in its spelling
-    extras: Extras = field(default_factory=Extras)
+    extras: OtherMetrics = field(default_factory=OtherMetrics)
 
     def metrics(self) -> dict[str, float]:
         """The finite values. Those that the task names come first."""

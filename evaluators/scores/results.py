@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
+from evolve.core.tables import MAX_TABLE_BYTES, Row, Table, keyword, parse_table
+from evolve.core.text import decode, one_line
 from evolve.errors import InputError
+from evolve.evaluators.execution.workspace import Area, is_regular
 from evolve.evaluators.sandbox.function import FEEDBACK
 from evolve.evaluators.scores.lines import nested
 from evolve.evaluators.scores.numbers import parse_json, quantity
 from evolve.evaluators.scores.readings import Reading, Readings, last_of
 from evolve.evaluators.scores.series import Report, Series
 from evolve.evaluators.scores.stream import MAX_METRICS
-from evolve.evaluators.workspace import Area, is_regular
-from evolve.tables import MAX_TABLE_BYTES, Row, Table, keyword, parse_table
 from evolve.task.globs import matches
-from evolve.text import decode, one_line
 
 _NAME_AND_VALUE = re.compile(r'([^,;\t]+)[,;\t] *"?([^,;\t"]*|(?<=;)[0-9]+,[0-9]+)"?')
 _DEEPEST = 6  # levels of JSON that are searched for metrics which the task does not name

@@ -1,13 +1,13 @@
 """Turns what a process that ended well has reported into its outcome: a score, or the reason why there is none."""
 
+from evolve.core.jobs import Job, Outcome
+from evolve.core.text import one_line
+from evolve.evaluators.execution.secrets import Secrets
+from evolve.evaluators.execution.workspace import Area
 from evolve.evaluators.scores import advice, results
 from evolve.evaluators.scores.numbers import parse_json
 from evolve.evaluators.scores.readings import Readings, returned
-from evolve.evaluators.secrets import Secrets
-from evolve.evaluators.workspace import Area
-from evolve.jobs import Job, Outcome
 from evolve.task.spec import Fitness
-from evolve.text import one_line
 
 
 class Scorer:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from evolve.core.text import one_line, printable
 from evolve.evaluators.sandbox.function import FEEDBACK, MAX_FEEDBACK
 from evolve.evaluators.scores.lines import Name
 from evolve.evaluators.scores.numbers import parse_json, plain_number
 from evolve.evaluators.scores.patterns import Pattern
 from evolve.evaluators.scores.series import Place, Report, Series, thinned
-from evolve.text import one_line, printable
 
 MAX_METRICS = 100  # besides those that the task names
 MAX_NAME = 80
@@ -24,7 +24,7 @@ _PAIR = re.compile(r"([^:=]+)[:=](.*)")
 Figures = dict[tuple[Place, tuple[str, str, int]], Series]
 
 
-class Extras:
+class OtherMetrics:
     """The feedback, and the last value of each metric that the task does not name."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class Stream:
     def __init__(self, wanted: Iterable[str], patterns: Mapping[str, str]) -> None:
         by_name = {name.casefold(): pattern for name, pattern in patterns.items()}
         self.figures: dict[str, Figures] = {name: {} for name in wanted}
-        self.extras = Extras()
+        self.extras = OtherMetrics()
         self.text = ""  # the end of the output, as it was read
         self._finders = {
             name: Pattern(by_name[name.casefold()]) if name.casefold() in by_name else Name(name)

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from evolve.api.files import write_file
+from evolve.core.patch import unified_diff
 from evolve.errors import InputError
-from evolve.patch import unified_diff
-from evolve.reports.branch import write_branch
-from evolve.reports.folder import write_folder
-from evolve.reports.program import read_program
+from evolve.export.branch import write_branch
+from evolve.export.folder import write_folder
+from evolve.export.program import read_program
 from evolve.store.store import Store
 
 

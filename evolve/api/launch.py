@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from evolve.api.options import Options, StartOptions, settings_for
+from evolve.core.ledger import Ledger
+from evolve.core.pace import announced
+from evolve.core.settings import Settings
+from evolve.core.text import one_line
 from evolve.errors import InputError
-from evolve.ledger import Ledger
 from evolve.loop import check as dry_run
 from evolve.loop import drive, inbox
 from evolve.loop.data import check_data, warn_if_data_changed
@@ -17,16 +20,13 @@ from evolve.loop.opening import first_ledger, retry_baseline
 from evolve.loop.progress import Progress
 from evolve.loop.state import RunState, claimed, log
 from evolve.loop.warnings import opening_warnings
-from evolve.pace import announced
 from evolve.search.search import minimum_executions
-from evolve.settings import Settings
 from evolve.store.database import parse_url, sqlite_path
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Writer
 from evolve.task.load import Function, load_task
 from evolve.task.task import Task
-from evolve.text import one_line
 
 Watch = Callable[[Progress], None] | None
 Named = Callable[[str], None] | None
@@ -151,7 +151,7 @@ def _has_nothing_new(state: RunState, settings: Settings) -> bool:
 
 
 @contextmanager
-def _earlier(name: str | None, db: str | None) -> Iterator[tuple[Run, Ledger] | None]:
+def _earlier(name: str | None, db: str | None) -> Iterator[tuple[StoredRun, Ledger] | None]:
     if name is None:
         yield None
         return

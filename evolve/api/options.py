@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from evolve.core.settings import Settings, Strategy
 from evolve.errors import InputError, nearest
 from evolve.ideation.budget import check_models
 from evolve.search.search import minimum_executions
-from evolve.settings import Settings, Strategy
 from evolve.task.spec import TaskSpec
 from evolve.task.validation import validate
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from evolve.api.files import write_file
 from evolve.errors import InputError
-from evolve.evaluators.proxy.screening import stage_records
 from evolve.evaluators.proxy.trust import proxy_record
+from evolve.evaluators.screening import stage_records
 from evolve.study import dataset as training_data
 from evolve.study.logs import read_log
 from evolve.study.proxy_check import check, leak_warning

@@ -13,7 +13,7 @@ from evolve.reports.compare import compare
 from evolve.reports.details import details
 from evolve.reports.lineage import lineage
 from evolve.reports.summary import summary
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 if TYPE_CHECKING:
@@ -104,6 +104,6 @@ class RunView:
         return export.export(self.name, to, patch=patch, branch=branch, repo=repo, candidate=candidate, db=self.db)
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Store, Run]]:
+    def _open(self) -> Iterator[tuple[Store, StoredRun]]:
         with Store(self.db) as store:
             yield store, store.run(self.name)

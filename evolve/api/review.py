@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from evolve.api.files import write_file
+from evolve.core.jobs import Reply, Request
+from evolve.core.records import Call, Review, Transcript
+from evolve.core.settings import Model
+from evolve.core.text import one_line
 from evolve.errors import InputError, RunError
-from evolve.jobs import Reply, Request
-from evolve.records import Call, Review, Transcript
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.study import blind, model_review
 from evolve.study.gap import Stage
-from evolve.task.spec import Model
-from evolve.text import one_line
 
 _PATIENCE = 5  # unusable replies in a row
 _MAX_NAME = 200
@@ -75,9 +75,9 @@ def ask_model(
     return {"reviewer": reviewer, "model_labelled": True, "added": added, "notes": notes}
 
 
-def _review(store: Store, run: Run, stage: Stage, model: Model, card: blind.Card) -> tuple[int, str | None]:
+def _review(store: Store, run: StoredRun, stage: Stage, model: Model, card: blind.Card) -> tuple[int, str | None]:
     """Ask and store. Returns how many scores that gave, and why, if none."""
-    from evolve.model.client import complete
+    from evolve.llm.client import complete
 
     messages = model_review.messages(run, stage, card)
     reply = complete(Request("", messages, model), os.environ.get(model.key_variable))
@@ -106,7 +106,7 @@ def _call(model: Model, card: blind.Card, reply: Reply, problem: str | None) -> 
     )
 
 
-def _cards(store: Store, run: Run, stage: Stage) -> list[blind.Card]:
+def _cards(store: Store, run: StoredRun, stage: Stage) -> list[blind.Card]:
     if stage not in ("before", "after"):
         raise InputError(f"The stage must be 'before' or 'after', not {stage!r}.")
     cards = blind.cards(run, store.ledger(run), stage)
@@ -121,7 +121,9 @@ def _reviewer(name: str) -> str:
     return one_line(name)
 
 
-def _earlier(store: Store, run: Run, stage: Stage, reviewer: str, model_labelled: bool) -> dict[tuple[str, str], float]:
+def _earlier(
+    store: Store, run: StoredRun, stage: Stage, reviewer: str, model_labelled: bool
+) -> dict[tuple[str, str], float]:
     """This reviewer's stored scores, by idea and scale."""
     own = [review for review in store.reviews(run) if review.reviewer == reviewer]
     if any(review.model_labelled != model_labelled for review in own):

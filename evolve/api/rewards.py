@@ -7,24 +7,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from evolve.core.jobs import Job, Outcome
+from evolve.core.records import Trial
+from evolve.core.snapshot import Snapshot
+from evolve.core.stats import capped
+from evolve.core.text import storable
 from evolve.errors import EditError, InputError, RunError
-from evolve.evaluators.execute import execute
-from evolve.evaluators.proxy.experience import Experience, Proposal
+from evolve.evaluators.execution.execute import execute
+from evolve.evaluators.execution.site import Site, prepare
+from evolve.evaluators.proxy.experience import Experience, ProxyInput
 from evolve.evaluators.proxy.model import MIN_TRIALS, WINDOW, Proxy
 from evolve.evaluators.proxy.trust import proxy_record
-from evolve.jobs import Job, Outcome, Site
 from evolve.loop.history import history
 from evolve.loop.results import comparable
 from evolve.operators.implement import parse
 from evolve.operators.replies import answer
-from evolve.records import Trial
-from evolve.snapshot import Snapshot
-from evolve.stats import capped
 from evolve.store.store import Store
 from evolve.task.load import load_task
 from evolve.task.task import MAX_EDITABLE_BYTES, Task
-from evolve.text import storable
-from evolve.workers.site import prepare
 
 FAILURE = -2.0  # an execution's other rewards lie between -1 and 1
 _HALF_REWARD = 0.1  # the gain, as a share of the baseline's score, that is rewarded with 0.5
@@ -89,7 +89,7 @@ def proxy_reward(run: str, *, db: str | None = None) -> ProxyReward:
         experience = Experience(ledger, found.spec.fitness)
         experience.follow()
         own = [
-            Proposal.of(ledger, ledger.ideas[idea], result.edit).trial(result.change)
+            ProxyInput.of(ledger, ledger.ideas[idea], result.edit).trial(result.change)
             for idea, result in list(experience.results.items())[-WINDOW:]
         ]
         proxy = Proxy(history(store, found) + own)

@@ -6,14 +6,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Execution
+from evolve.core.text import one_line, read_bytes
 from evolve.errors import InputError
-from evolve.ledger import Ledger
 from evolve.loop import inbox, manual
 from evolve.loop.state import claimed
-from evolve.records import BASELINE, Execution
 from evolve.store.store import Store
 from evolve.task.starters import MAX_IDEA_BYTES, MAX_TITLE, WrittenIdea, parse_idea
-from evolve.text import one_line, read_bytes
 
 MAX_GUIDANCE = 4000
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from evolve.cli.common import cell, say
 from evolve.cli.screens import fate, show_executions
+from evolve.core.text import one_line
 from evolve.reports import wording
-from evolve.text import one_line
 
 Document = dict[str, Any]
 

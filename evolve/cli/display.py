@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from evolve.cli.common import cell, note
+from evolve.core.text import one_line, printable
 from evolve.reports.wording import count
-from evolve.text import one_line, printable
 
 if TYPE_CHECKING:
     from evolve.loop.progress import Progress

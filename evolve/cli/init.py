@@ -35,7 +35,7 @@ def init(
 
 
 def _copy_example(name: str, folder: Path) -> dict[str, Any]:
-    from evolve.reports.folder import claim_folder
+    from evolve.export.folder import claim_folder
 
     with resources.as_file(resources.files("evolve.experiments")) as package:
         examples = {path.parent.name: path.parent for path in sorted(package.glob("tasks/*/evolve.toml"))}

@@ -11,8 +11,8 @@ import typer
 from evolve.cli.common import Db, Json, RunName, cell, emit, note, say
 from evolve.cli.display import display
 from evolve.cli.summary import command, paragraph, show_summary
+from evolve.core.settings import Strategy
 from evolve.errors import RunError
-from evolve.settings import Strategy
 
 if TYPE_CHECKING:
     from evolve.api.options import Options, StartOptions

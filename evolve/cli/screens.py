@@ -4,8 +4,8 @@ from typing import Any
 
 from evolve.cli.common import say, table
 from evolve.cli.summary import paragraph, show_effects
+from evolve.core.text import one_line
 from evolve.reports import wording
-from evolve.text import one_line
 
 Document = dict[str, Any]
 
@@ -13,8 +13,8 @@ _RESULT = ("score", "gain", "95% interval", "confirmed")
 
 
 def show_csv(name: str, listing: list[Document]) -> None:
+    from evolve.core.tables import to_csv
     from evolve.reports.columns import flatten
-    from evolve.tables import to_csv
 
     print(to_csv(*flatten(name, listing)), end="")
 

@@ -10,9 +10,9 @@ from datetime import timedelta
 from typing import Any
 
 from evolve.cli.common import say, table
-from evolve.records import BASELINE
+from evolve.core.records import BASELINE
+from evolve.core.text import one_line
 from evolve.reports import wording
-from evolve.text import one_line
 
 Document = dict[str, Any]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from evolve.jobs import Reply
-from evolve.records import Call, CallKind, Candidate, Credit, Verdict
+from evolve.core.jobs import Reply
+from evolve.core.records import Call, CallKind, Candidate, Credit, Verdict
 
 T = TypeVar("T")
 
 
 class SearchView(Protocol):
-    def appetite(self) -> int: ...
+    def ideas_wanted(self) -> int: ...
     def base(self) -> Candidate: ...
     def stranded(self) -> list[str]: ...
     def credits(self) -> list[Credit]: ...
@@ -19,7 +19,7 @@ class SearchView(Protocol):
 
 
 @dataclass(frozen=True)
-class Result:
+class ReplyResult:
     """What came of a reply. It has a `reason` unless it gave something new."""
 
     usable: bool
@@ -34,7 +34,7 @@ class Assignment:
     idea: str | None
     base: str  # the snapshot that the prompt shows
     prompt: Callable[[int], str]  # given the room, in characters, for what a prompt can do without
-    settle: Callable[[Reply, Call], Result]  # records what the reply to this call holds
+    settle: Callable[[Reply, Call], ReplyResult]  # records what the reply to this call holds
 
 
 def since(records: Mapping[str, T], letter: str, seen: int) -> Iterator[T]:

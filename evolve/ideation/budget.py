@@ -2,12 +2,12 @@
 
 import math
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Call
+from evolve.core.settings import Model, Settings
 from evolve.errors import InputError
 from evolve.ideation.assignment import since
-from evolve.ledger import Ledger
-from evolve.records import Call
-from evolve.settings import Settings
-from evolve.task.spec import Model, TaskSpec
+from evolve.task.spec import TaskSpec
 
 
 def check_models(settings: Settings, spec: TaskSpec) -> None:

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from evolve.core.jobs import Reply, Request
+from evolve.core.ledger import Ledger
+from evolve.core.records import Call, Transcript
+from evolve.core.settings import Model, Settings
 from evolve.errors import EvolveError
 from evolve.ideation.assignment import Assignment
 from evolve.ideation.budget import Budget
-from evolve.jobs import Reply, Request
-from evolve.ledger import Ledger
-from evolve.model import tokens
+from evolve.llm import tokens
 from evolve.operators.prompting import ROOM
-from evolve.records import Call, Transcript
-from evolve.settings import Settings
-from evolve.task.spec import Model
 
 AGENT = "agent"
 _SHORTEST_REPLY = 256  # tokens; a call with less is likely to be cut off, and so wasted
@@ -24,7 +23,7 @@ class CapReached(EvolveError):
 
 
 @dataclass(frozen=True)
-class Flight:
+class PendingCall:
     """A call that waits for its reply."""
 
     assignment: Assignment
@@ -34,7 +33,7 @@ class Flight:
 
 class Calls:
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
-        self.flights: dict[str, Flight] = {}
+        self.flights: dict[str, PendingCall] = {}
         self._ledger = ledger
         self._budget = Budget(ledger, settings)
         self._longest: dict[Model | None, int] = {}  # the prompt size, in characters, that a model may still take
@@ -56,7 +55,7 @@ class Calls:
         messages = _messages(prompt)
         self._ledger.put(call)
         self._ledger.put(Transcript(call.id, messages))
-        self.flights[call.id] = Flight(assignment, model, prompt)
+        self.flights[call.id] = PendingCall(assignment, model, prompt)
         return Request(call.id, messages, limited, None if model else self._ledger.snapshot(assignment.base))
 
     def receive(self, call_id: str, reply: Reply) -> Call:
@@ -75,7 +74,7 @@ class Calls:
         call = replace(call, status="ok" if result.usable else "failed", reason=result.reason, seconds=reply.seconds)
         return self._ledger.put(call)
 
-    def shrink(self, flight: Flight) -> bool:
+    def shrink(self, flight: PendingCall) -> bool:
         """Keep the model's later prompts shorter than this one. False if this one held nothing to spare."""
         size = min(len(flight.prompt), self._longest.get(flight.model, len(flight.prompt)))
         self._longest[flight.model] = int(size * _SHRINK)

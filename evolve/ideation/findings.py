@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
+from evolve.core.attempts import SEARCHED, Attempt, attempt
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
+from evolve.core.text import one_line, printable
 from evolve.ideation.assignment import SearchView, is_stale
-from evolve.ledger import Ledger
 from evolve.operators.invent import Digest
 from evolve.operators.prompting import tail
-from evolve.outcomes import SEARCHED, Attempt, attempt
-from evolve.records import BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
 from evolve.task.spec import TaskSpec
-from evolve.text import one_line, printable
 
 _LATEST = 16  # ideas told in full
 _LEADERS = 8

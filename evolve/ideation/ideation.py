@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from evolve.core.jobs import Reply, Request
+from evolve.core.ledger import Ledger
+from evolve.core.records import Trial
+from evolve.core.settings import Model, Settings
 from evolve.ideation import implementer, inventor
 from evolve.ideation.assignment import Assignment, SearchView
 from evolve.ideation.calls import Calls, CapReached
 from evolve.ideation.findings import Findings
 from evolve.ideation.patience import Patience
 from evolve.ideation.repeats import Repeats
-from evolve.jobs import Reply, Request
-from evolve.ledger import Ledger
-from evolve.records import Trial
-from evolve.settings import Settings
-from evolve.task.spec import Model
 from evolve.task.task import Task
 
 MOST_IN_FLIGHT = 32
@@ -138,13 +137,13 @@ class Ideation:
     def _next(self) -> Request | None:
         busy = [flight.assignment.idea for flight in self._calls.flights.values()]
         inventing = busy.count(None)
-        appetite = self._search.appetite()
-        sated = len(busy) - inventing >= appetite
+        ideas_wanted = self._search.ideas_wanted()
+        sated = len(busy) - inventing >= ideas_wanted
         if assignment := self._assignment([*busy, *self._patience.suspects], sated):
             return self._implement(assignment)
         coming = self._ledger.count("proposed") + inventing * self._inventor.batch
         # Calls for ideas that overlap are blind to each other, so only a wide run has several at once.
-        if self._can_invent and appetite and coming <= appetite and inventing <= self._most_in_flight // 10:
+        if self._can_invent and ideas_wanted and coming <= ideas_wanted and inventing <= self._most_in_flight // 10:
             turn, place = divmod(self._inventions, len(self._inventing))
             request = self._send(self._inventor.assignment(turn, self.guidance), self._inventing[place])
             self._inventions += request is not None

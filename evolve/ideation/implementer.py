@@ -9,23 +9,23 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from evolve import merge
+from evolve.core import merge
+from evolve.core.jobs import Reply
+from evolve.core.ledger import Ledger
+from evolve.core.patch import diff_text
+from evolve.core.records import TRY, Call, Edit, Execution, Idea
+from evolve.core.settings import Settings
+from evolve.core.snapshot import Snapshot
+from evolve.core.text import one_line
 from evolve.errors import EditError
-from evolve.ideation.assignment import Assignment, Result, SearchView, is_stale, since
+from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, is_stale, since
 from evolve.ideation.findings import Findings
 from evolve.ideation.repeats import Repeats
-from evolve.jobs import Reply
-from evolve.ledger import Ledger
 from evolve.operators import implement
 from evolve.operators.implement import Implementation, Order
 from evolve.operators.prompting import Briefing
 from evolve.operators.replies import answer
-from evolve.patch import diff_text
-from evolve.records import TRY, Call, Edit, Execution, Idea
-from evolve.settings import Settings
-from evolve.snapshot import Snapshot
 from evolve.task.task import Task
-from evolve.text import one_line
 
 KINDS = ("implement", "repair")
 TRIES = 3  # replies for one edit
@@ -168,18 +168,18 @@ class Implementer:
     def _diff(self, edit: Edit) -> str:
         return diff_text(self._ledger.snapshot(edit.before), self._ledger.snapshot(edit.after))
 
-    def _settle(self, current: _Round, reply: Reply, _call: Call) -> Result:
+    def _settle(self, current: _Round, reply: Reply, _call: Call) -> ReplyResult:
         self._follow()
         idea = self._ledger.ideas[current.idea.id]
         if idea.status not in (*(_REVISABLE if current.revises else ("proposed",)), "filtered"):
-            return Result(True, f"The idea was {idea.status} by the time the reply came.")
+            return ReplyResult(True, f"The idea was {idea.status} by the time the reply came.")
         try:
             made = self._read(reply, self._ledger.snapshot(current.shown))
         except EditError as error:
             reason = one_line(str(error), 600)
             if not current.revises and len(self._rejected(current)) + 1 >= TRIES:
                 self._ledger.mark(idea.id, "unimplemented", f"No usable edit in {TRIES} tries. {reason}")
-            return Result(False, reason)
+            return ReplyResult(False, reason)
         return self._record(current, made)
 
     def _read(self, reply: Reply, code: Snapshot) -> Implementation:
@@ -189,24 +189,24 @@ class Implementer:
             return implement.adopt(reply.text, self._task, code, reply.snapshot)
         return implement.parse(reply.text, self._task, code)
 
-    def _record(self, current: _Round, made: Implementation) -> Result:
+    def _record(self, current: _Round, made: Implementation) -> ReplyResult:
         """A revision that comes to nothing leaves the idea as its earlier edit left it."""
         idea = current.idea.id
         if made.after is None:
             if not current.revises:
                 self._ledger.mark(idea, "repeat" if made.obsolete else "infeasible", made.note)
-            return Result(True, f"The idea was declined: {made.note}")
+            return ReplyResult(True, f"The idea was declined: {made.note}")
         before = self._before(current)
         if reason := self._repeats.reason(before, made.after):
             if not current.revises:
                 self._ledger.mark(idea, "repeat", reason)
-            return Result(True, reason)
+            return ReplyResult(True, reason)
         revises = current.revises.id if current.revises else None
         departure = made.note or (current.revises.departure if current.crash and current.revises else None)
         self._ledger.add_edit(idea, before, made.after, revises=revises, departure=departure)
         if self._ledger.ideas[idea].status != "filtered":  # its edit is paid for, and waits in case the proxy errs
             self._ledger.mark(idea, "ready")
-        return Result(True)
+        return ReplyResult(True)
 
     def _before(self, current: _Round) -> Snapshot:
         """The code without the idea, so that a repaired edit holds the idea as well as its fix."""

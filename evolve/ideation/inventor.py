@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice, product
 
-from evolve.ideation.assignment import Assignment, Result, SearchView, since
+from evolve.core.jobs import Reply
+from evolve.core.ledger import Ledger
+from evolve.core.records import Call, Candidate, Idea
+from evolve.core.settings import Settings
+from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, since
 from evolve.ideation.findings import Findings
 from evolve.ideation.screen import Screen
-from evolve.jobs import Reply
-from evolve.ledger import Ledger
 from evolve.operators import invent
 from evolve.operators.invent import Kind
 from evolve.operators.prompting import Briefing
-from evolve.records import Call, Candidate, Idea
-from evolve.settings import Settings
 from evolve.task.task import Task
 
 KINDS: tuple[Kind, ...] = ("invent", "refine", "merge", "explore")
@@ -64,16 +64,16 @@ class Inventor:
             options = [(one, other) for one, other in product(left_out, partners) if one.id != other.id]
         return next((ideas for ideas in options if frozenset(idea.id for idea in ideas) not in self._revisited), ())
 
-    def _settle(self, kind: Kind, parents: tuple[str, ...], reply: Reply, call: Call) -> Result:
-        result = Result(False, reply.reason) if reply.status != "ok" else self._record(kind, parents, reply, call)
+    def _settle(self, kind: Kind, parents: tuple[str, ...], reply: Reply, call: Call) -> ReplyResult:
+        result = ReplyResult(False, reply.reason) if reply.status != "ok" else self._record(kind, parents, reply, call)
         self._complaint = result.reason
         return result
 
-    def _record(self, kind: Kind, parents: tuple[str, ...], reply: Reply, call: Call) -> Result:
+    def _record(self, kind: Kind, parents: tuple[str, ...], reply: Reply, call: Call) -> ReplyResult:
         try:
             proposals = invent.parse(reply.text)
         except invent.NoIdeas as error:
-            return Result(False, str(error))
+            return ReplyResult(False, str(error))
         statuses = set()
         for each in proposals:
             status, reason = self._screen.judge(each)
@@ -95,6 +95,8 @@ class Inventor:
             )
             statuses.add(status)
         if "proposed" in statuses:
-            return Result(True)
+            return ReplyResult(True)
         faults = {"repeat": "repeats an earlier one", "infeasible": "cannot run here"}
-        return Result(True, f"Every idea in the reply {' or '.join(faults[status] for status in sorted(statuses))}.")
+        return ReplyResult(
+            True, f"Every idea in the reply {' or '.join(faults[status] for status in sorted(statuses))}."
+        )

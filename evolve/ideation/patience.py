@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from evolve.core.records import Call
+from evolve.core.settings import Model
 from evolve.ideation import implementer, inventor
-from evolve.records import Call
-from evolve.task.spec import Model
 
 # How many calls in a row may come to nothing. With those in flight, each limit stays well under 100 calls.
 WITHOUT_IDEA = 12

@@ -4,12 +4,12 @@ import re
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from evolve.core.ledger import Ledger
+from evolve.core.pace import paced
+from evolve.core.records import Candidate, Edit, Idea
+from evolve.core.snapshot import Snapshot, content_hash
 from evolve.ideation.assignment import since
 from evolve.ideation.comments import MARKER, without_comments
-from evolve.ledger import Ledger
-from evolve.pace import paced
-from evolve.records import Candidate, Edit, Idea
-from evolve.snapshot import Snapshot, content_hash
 from evolve.task.task import Task
 
 _WARNING = (

@@ -6,10 +6,10 @@ or found to be a known program; an idea that is wrongly dropped is never measure
 
 import re
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Idea, IdeaStatus
 from evolve.ideation.assignment import since
-from evolve.ledger import Ledger
-from evolve.operators.invent import Proposal
-from evolve.records import Idea, IdeaStatus
+from evolve.operators.invent import InventedIdea
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?")
 _TOKEN = re.compile(rf"({_NUMBER.pattern})|([^\W_]+|[<>+*/^%])")
@@ -30,7 +30,7 @@ class Screen:
         self._seen = 0
         self._known: dict[Words, dict[frozenset[str], str]] = {}  # ideas by title, then by the values that they give
 
-    def judge(self, proposal: Proposal) -> tuple[IdeaStatus, str | None]:
+    def judge(self, proposal: InventedIdea) -> tuple[IdeaStatus, str | None]:
         """The status that a new idea starts with, and the reason for it."""
         if earlier := self._repeated(proposal):
             return "repeat", f"The same as {earlier.id}{', which is banned' if earlier.status == 'banned' else ''}."
@@ -42,7 +42,7 @@ class Screen:
             return "infeasible", f"No execution can {found[0].strip('.:; ').lower()}."
         return "proposed", None
 
-    def _repeated(self, proposal: Proposal) -> Idea | None:
+    def _repeated(self, proposal: InventedIdea) -> Idea | None:
         ideas = self._ledger.ideas
         for idea in since(ideas, "i", self._seen):
             self._known.setdefault(_words(idea.title), {}).setdefault(_values(idea.title, idea.rationale), idea.id)

@@ -9,16 +9,16 @@ from functools import lru_cache, partial
 from itertools import islice
 from numbers import Real
 
+from evolve.core.ledger import Ledger
+from evolve.core.pace import paced
+from evolve.core.records import Idea, Prediction, Trial, number
+from evolve.core.text import one_line
 from evolve.errors import RunError
-from evolve.evaluators.proxy.experience import Experience, Proposal
+from evolve.evaluators.proxy.experience import Experience, ProxyInput
 from evolve.evaluators.proxy.model import WINDOW, Estimate, Proxy
 from evolve.evaluators.proxy.ranks import standing
 from evolve.evaluators.proxy.trust import Skill, had_say, has_opinion, skill
-from evolve.ledger import Ledger
-from evolve.pace import paced
-from evolve.records import Idea, Prediction, Trial, number
 from evolve.task.spec import TaskSpec
-from evolve.text import one_line
 
 RANDOM_SHARE = 0.2
 _AT_FULL_SHARE = 50  # ideas; of later ones half as many are drawn, since each may cost an execution that was not needed
@@ -28,7 +28,7 @@ _REFERENCE = 100  # an idea is placed among this many of the latest, since the q
 
 
 class Triage:
-    """`proxy` is the user's own: a function of a `Proposal` that returns a number, higher for a better idea."""
+    """`proxy` is the user's own: a function of a `ProxyInput` that returns a number, higher for a better idea."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Triage:
         spec: TaskSpec,
         history: Sequence[Trial],
         seed: int,
-        proxy: Callable[[Proposal], object] | None = None,
+        proxy: Callable[[ProxyInput], object] | None = None,
     ) -> None:
         self._ledger = ledger
         self._seed = seed
@@ -120,7 +120,7 @@ class Triage:
             if prediction != self._ledger.predictions.get(idea.id):
                 self._ledger.put(prediction)
 
-    def _prediction(self, idea: Idea, proposal: Proposal, estimate: Estimate) -> Prediction:
+    def _prediction(self, idea: Idea, proposal: ProxyInput, estimate: Estimate) -> Prediction:
         if self._own:
             return Prediction(idea.id, self._own(proposal), 0.0, 0.0, estimate.baseline, self._has_say)
         return Prediction(idea.id, estimate.effect, estimate.spread, estimate.failure, estimate.baseline, self._has_say)
@@ -160,11 +160,11 @@ class Triage:
         edits = self._ledger.edits_of(idea.id)
         return edits[-1].id if edits else None
 
-    def _describe(self, idea: str, edit: str | None) -> Proposal:
-        return Proposal.of(self._ledger, self._ledger.ideas[idea], self._ledger.edits[edit] if edit else None)
+    def _describe(self, idea: str, edit: str | None) -> ProxyInput:
+        return ProxyInput.of(self._ledger, self._ledger.ideas[idea], self._ledger.edits[edit] if edit else None)
 
 
-def _consult(proxy: Callable[[Proposal], object], proposal: Proposal) -> float:
+def _consult(proxy: Callable[[ProxyInput], object], proposal: ProxyInput) -> float:
     name, title = getattr(proxy, "__name__", type(proxy).__name__), one_line(proposal.title, 80)
     try:
         value = proxy(proposal)

@@ -6,20 +6,20 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from evolve.core.jobs import Job, Outcome, Reply, Request
+from evolve.core.ledger import Ledger
+from evolve.core.pace import announced
+from evolve.core.records import BASELINE, Execution
+from evolve.core.settings import Settings
 from evolve.errors import RunError
-from evolve.jobs import Job, Outcome, Reply, Request
-from evolve.ledger import Ledger
+from evolve.executors.ray.cluster import no_room, slots
+from evolve.executors.ray.executor import Pool, allowed_variables, open_pool
 from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
 from evolve.loop.state import log
 from evolve.loop.warnings import fixed_seed_warning, opening_warnings
-from evolve.pace import announced
-from evolve.records import BASELINE, Execution
 from evolve.search.search import Search
-from evolve.settings import Settings
 from evolve.task.spec import Fitness, TaskSpec
 from evolve.task.task import Task
-from evolve.workers.cluster import no_room, slots
-from evolve.workers.pool import Pool, allowed_variables, open_pool
 
 # What a run asks of its model, roughly. docs/steering.md states these.
 IDEAS_PER_EXECUTION = 0.5

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evolve.core.jobs import Outcome, Reply, Request
 from evolve.errors import RunError
+from evolve.executors.ray.executor import Pool
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
-from evolve.jobs import Outcome, Reply, Request
 from evolve.loop import inbox
 from evolve.loop.dispatch import Dispatcher
 from evolve.loop.history import history, own_proxy
@@ -20,7 +21,6 @@ from evolve.loop.state import RunState, log
 from evolve.loop.warnings import fixed_seed_warning
 from evolve.search.search import Search
 from evolve.store.run import RunStatus
-from evolve.workers.pool import Pool
 
 TICK_SECONDS = 0.5  # between looks at the inbox, the clock and the cluster
 TAIL_EXECUTIONS = 8

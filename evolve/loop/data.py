@@ -1,9 +1,9 @@
 """Keeps a run from mixing scores that were measured on different data."""
 
+from evolve.core.pace import announced
+from evolve.core.settings import Settings
 from evolve.errors import InputError
 from evolve.loop.state import RunState
-from evolve.pace import announced
-from evolve.settings import Settings
 from evolve.task.fingerprint import fingerprints
 
 

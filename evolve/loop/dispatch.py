@@ -7,15 +7,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
+from evolve.core.jobs import Job, Outcome
+from evolve.core.records import BASELINE, Execution, Log, number
 from evolve.errors import RunError
-from evolve.jobs import Job, Outcome
+from evolve.executors.ray.cluster import no_room, slots
+from evolve.executors.ray.executor import Pool, allowed_variables
 from evolve.loop.progress import describe_execution
 from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
 from evolve.loop.state import RunState, log
-from evolve.records import BASELINE, Execution, Log, number
 from evolve.search.rounds import if_banned
-from evolve.workers.cluster import no_room, slots
-from evolve.workers.pool import Pool, allowed_variables
 
 ATTEMPTS = 3  # workers that may die under one execution
 LOST_IN_A_ROW = 5

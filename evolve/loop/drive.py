@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 
+from evolve.core.jobs import Outcome
 from evolve.errors import EvolveError, RunError
-from evolve.jobs import Outcome
+from evolve.executors.ray.executor import Pool, open_pool
 from evolve.loop import inbox
 from evolve.loop.coordinator import TICK_SECONDS, Coordinator
 from evolve.loop.dispatch import Dispatcher
@@ -14,7 +15,6 @@ from evolve.loop.publish import add_credits
 from evolve.loop.signals import deferred_signals
 from evolve.loop.state import RunState, log
 from evolve.search.ablation import Ablation
-from evolve.workers.pool import Pool, open_pool
 
 
 def search(state: RunState, watch: Callable[[Progress], None] | None = None) -> None:

@@ -5,11 +5,11 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from evolve.outcomes import attempt
-from evolve.pace import paced
-from evolve.patch import diff_text
-from evolve.records import Trial
-from evolve.store.run import Run
+from evolve.core.attempts import attempt
+from evolve.core.pace import paced
+from evolve.core.patch import diff_text
+from evolve.core.records import Trial
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.task.functions import load_function
 from evolve.task.task import Task
@@ -19,7 +19,7 @@ TRIALS_PER_RUN = 300
 DIFF_CHARACTERS = 20_000
 
 
-def history(store: Store, run: Run) -> list[Trial]:
+def history(store: Store, run: StoredRun) -> list[Trial]:
     """Imported logs, then the latest runs of the same task and first objective, oldest first."""
     objective = run.spec.fitness.objectives[0]
     earlier = [
@@ -43,7 +43,7 @@ def own_proxy(task: Task) -> Callable[..., object] | None:
     return proxy
 
 
-def _trials(store: Store, run: Run) -> list[Trial]:
+def _trials(store: Store, run: StoredRun) -> list[Trial]:
     ledger = store.ledger(run)
     trials = []
     for idea in paced(list(ledger.ideas.values())[-TRIALS_PER_RUN:], f"Reading the ideas of run {run.name!r}"):

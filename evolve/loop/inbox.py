@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Idea
 from evolve.errors import EditError, InputError, RunError, nearest
-from evolve.ledger import Ledger
 from evolve.loop import manual
 from evolve.loop.opening import implement, record_idea
 from evolve.loop.state import RunState, log
-from evolve.records import Idea
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Busy, Writer
 from evolve.task.starters import WrittenIdea
@@ -23,7 +23,7 @@ PERSONAL_PRIORITY = 2.0
 Body = dict[str, Any]
 
 
-def send(store: Store, run: Run, kind: str, body: Body) -> Body:
+def send(store: Store, run: StoredRun, kind: str, body: Body) -> Body:
     """Deliver a message and return the answer. Where no coordinator is alive, this process stands in for one."""
     # Escaped as JSON text, a diff keeps even its bytes that are not UTF-8.
     message = store.post(run, kind, {"json": json.dumps(body)})

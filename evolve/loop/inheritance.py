@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from evolve import merge
+from evolve.core import merge
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Candidate, Edit, Idea, IdeaStatus
+from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, Candidate, Edit, Idea, IdeaStatus
-from evolve.snapshot import Snapshot
 from evolve.task.task import Task
 
 _DEFINITION = re.compile(

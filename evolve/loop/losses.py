@@ -8,9 +8,9 @@ workers stay broken nothing runs through, the dispatcher stops the run, and a re
 from dataclasses import replace
 from itertools import count
 
-from evolve.ledger import Ledger
+from evolve.core.ledger import Ledger
+from evolve.core.records import Execution
 from evolve.loop.dispatch import ATTEMPTS
-from evolve.records import Execution
 from evolve.search.rounds import if_banned
 from evolve.search.search import OURS, Search
 

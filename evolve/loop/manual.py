@@ -9,17 +9,17 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import TRY, Edit, Execution, Idea, Log
+from evolve.core.snapshot import Snapshot
 from evolve.errors import InputError, RunError
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
-from evolve.ledger import Ledger
 from evolve.loop.history import history, own_proxy
 from evolve.loop.opening import implement
 from evolve.loop.publish import add_credits, publish, told_credits
 from evolve.loop.state import RunState
-from evolve.records import TRY, Edit, Execution, Idea, Log
 from evolve.search.search import Search
-from evolve.snapshot import Snapshot
 
 
 def hand_out(state: RunState) -> Execution | None:
@@ -120,7 +120,7 @@ def _invent(state: RunState, ideation: Ideation) -> None:
     """One person waits at the terminal, so the calls are made here, without Ray."""
     ideation.guidance = list(state.run.guidance)
     while not state.ledger.count("proposed") and (request := ideation.ask()) and request.model:
-        from evolve.model.client import complete
+        from evolve.llm.client import complete
 
         state.save()
         ideation.tell(request.call, complete(request, os.environ.get(request.model.key_variable)))

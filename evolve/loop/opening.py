@@ -1,17 +1,17 @@
 """The records that a run begins with: the baseline, the starter ideas, and what an earlier run hands on."""
 
+from evolve.core.ledger import Ledger
+from evolve.core.pace import paced
+from evolve.core.records import BASELINE, Candidate, Edit, Execution, Idea, Origin
+from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
-from evolve.ledger import Ledger
 from evolve.loop.inheritance import Inheritance
-from evolve.pace import paced
-from evolve.records import BASELINE, Candidate, Edit, Execution, Idea, Origin
-from evolve.snapshot import Snapshot
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.task.starters import WrittenIdea, starter_ideas
 from evolve.task.task import Task
 
 
-def first_ledger(task: Task, earlier: tuple[Run, Ledger] | None = None) -> Ledger:
+def first_ledger(task: Task, earlier: tuple[StoredRun, Ledger] | None = None) -> Ledger:
     """A starter idea whose diff is refused is recorded as unimplemented, with the reason."""
     ledger = Ledger()
     ledger.add_candidate(task.baseline)

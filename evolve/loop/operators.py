@@ -3,15 +3,15 @@
 import random
 from dataclasses import replace
 
+from evolve.core.jobs import Reply
+from evolve.core.records import Call, Idea, number
+from evolve.core.text import one_line
 from evolve.errors import EditError, RunError
-from evolve.jobs import Reply
+from evolve.executors.ray.executor import Pool
 from evolve.loop.opening import implement
 from evolve.loop.state import RunState
-from evolve.records import Call, Idea, number
 from evolve.search.search import Search
 from evolve.task.spec import PASSED_FUNCTION
-from evolve.text import one_line
-from evolve.workers.pool import Pool
 
 AT_ONCE = 2
 USELESS_IN_A_ROW = 25
@@ -38,7 +38,7 @@ class Operators:
     def fill(self, model_at_work: bool) -> None:
         if not self._names or self._useless >= USELESS_IN_A_ROW:
             return
-        room = min(AT_ONCE, self._search.appetite())
+        room = min(AT_ONCE, self._search.ideas_wanted())
         if model_at_work:
             room = min(room, len(self._ledger.ideas) - 2 * self._made + HEAD_START)
         while self._in_flight < room:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from evolve.ledger import Ledger
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Execution, Idea
 from evolve.loop.state import RunState
-from evolve.records import BASELINE, TRY, Execution, Idea
 from evolve.search.ablation import OPERATOR as ABLATION
 from evolve.task.spec import Fitness
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from evolve.core.attempts import attempt
+from evolve.core.records import Credit
 from evolve.loop.state import RunState
-from evolve.outcomes import attempt
-from evolve.records import Credit
 from evolve.search.search import Search
 
 

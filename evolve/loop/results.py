@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from evolve.core.jobs import Outcome
+from evolve.core.records import Execution
 from evolve.evaluators.scores import advice
-from evolve.jobs import Outcome
-from evolve.records import Execution
 from evolve.task.task import Task
 
 OUTPUT_SHOWN = 3000

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from evolve.ledger import Record
-from evolve.store.run import Run
+from evolve.core.ledger import Record
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Extras, Writer
 from evolve.task.task import Task
@@ -29,7 +29,7 @@ class RunState:
         self._clock: float | None = None
 
     @property
-    def run(self) -> Run:
+    def run(self) -> StoredRun:
         return self.writer.run
 
     @cached_property

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from evolve.core.ledger import Ledger
+from evolve.core.settings import Settings
 from evolve.ideation.comments import without_comments
-from evolve.ledger import Ledger
-from evolve.settings import Settings
 from evolve.task.seeds import fixed_seeds, is_program
 from evolve.task.task import TASK_FILE, Task
 

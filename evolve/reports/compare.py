@@ -5,14 +5,14 @@ import math
 from evolve.reports.listings import ideas
 from evolve.reports.lookup import Document
 from evolve.reports.summary import summary
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.task.task import TASK_FILE, Task
 
 _SCORING_KEYS = {"command", "function", "manual", "judge", "hidden", "maximize", "minimize", "constraints"}
 
 
-def compare(store: Store, first: Run, second: Run) -> Document:
+def compare(store: Store, first: StoredRun, second: StoredRun) -> Document:
     """`difference` is the second run's gain minus the first's; `None` unless both were measured and are comparable."""
     summaries = [summary(store, run) for run in (first, second)]
     reasons = _obstacles(store.task(first), store.task(second))

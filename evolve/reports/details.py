@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
+from evolve.core.patch import diff_text
+from evolve.core.records import BASELINE, Call, Candidate, Edit, Execution, Idea, Log, Transcript
 from evolve.errors import InputError
-from evolve.patch import diff_text
-from evolve.records import BASELINE, Call, Candidate, Edit, Execution, Idea, Log, Transcript
 from evolve.reports.lineage import candidate_nodes
 from evolve.reports.listings import execution_documents, idea_documents
 from evolve.reports.lookup import Document, Lookup
 from evolve.store import rows
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 
-def details(store: Store, run: Run, record: str) -> Document:
+def details(store: Store, run: StoredRun, record: str) -> Document:
     """The id's letter says which kind of record it is, and so does `kind` in the result."""
     if record[:1] not in _KINDS:
         raise InputError(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evolve.records import number
+from evolve.core.records import number
+from evolve.core.text import one_line
 from evolve.reports import wording
 from evolve.reports.lookup import Document
-from evolve.text import one_line
 
 
 def tree(lineage: Document) -> Iterator[str]:

@@ -5,15 +5,15 @@ from statistics import fmean
 
 from sqlalchemy import Text, literal, select
 
+from evolve.core.records import Candidate, Credit, Edit, Idea, number
 from evolve.errors import InputError
-from evolve.records import Candidate, Credit, Edit, Idea, number
 from evolve.reports.lookup import FULL_PURPOSES, Document, Lookup, batches, credit_fields
 from evolve.store import rows, schema
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 
-def lineage(store: Store, run: Run, record: str | None = None, *, descendants: bool = False) -> Document:
+def lineage(store: Store, run: StoredRun, record: str | None = None, *, descendants: bool = False) -> Document:
     """`nodes` holds the record, by default the winner, and each relative once, nearest in age first."""
     root = run.verdict.candidate if record is None else record
     if root[:1] not in ("i", "c"):

@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import get_args
 
+from evolve.core.records import Candidate, Credit, Edit, Execution, Idea, IdeaStatus, Prediction
 from evolve.errors import InputError, nearest
-from evolve.records import Candidate, Credit, Edit, Execution, Idea, IdeaStatus, Prediction
 from evolve.reports import tries
 from evolve.reports.lookup import Document, Lookup, credit_fields
 from evolve.reports.summary import summary
 from evolve.store import rows
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 
@@ -44,14 +44,14 @@ class IdeaFilter:
         )
 
 
-def ideas(store: Store, run: Run, only: IdeaFilter | None = None) -> list[Document]:
+def ideas(store: Store, run: StoredRun, only: IdeaFilter | None = None) -> list[Document]:
     """Oldest first."""
     with store.database.read() as connection:
         found = idea_documents(Lookup(connection, run))
     return found if only is None else list(filter(only.admits, found))
 
 
-def executions(store: Store, run: Run) -> list[Document]:
+def executions(store: Store, run: StoredRun) -> list[Document]:
     """Oldest first, unfinished ones included."""
     with store.database.read() as connection:
         lookup = Lookup(connection, run)

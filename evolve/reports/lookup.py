@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from evolve.core.records import Call, Candidate, Credit, Edit, Execution, Idea, Prediction
+from evolve.core.snapshot import Snapshot
 from evolve.errors import InputError, RunError
-from evolve.records import Call, Candidate, Credit, Edit, Execution, Idea, Prediction
-from evolve.snapshot import Snapshot
 from evolve.store import rows
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 
 Document = dict[str, Any]
 T = TypeVar("T", Idea, Edit, Candidate, Execution, Call, Credit, Prediction)
@@ -25,7 +25,7 @@ class Lookup:
     """One run, in one consistent state of the database."""
 
     connection: Connection
-    run: Run
+    run: StoredRun
 
     def every(self, kind: type[T], **equal: object) -> list[T]:
         """The records whose fields have these values, oldest first."""

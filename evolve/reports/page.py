@@ -11,12 +11,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from evolve.records import BASELINE
+from evolve.core.records import BASELINE
+from evolve.core.text import one_line, printable
 from evolve.reports import page_details, wording
 from evolve.reports.lookup import Document
 from evolve.reports.page_charts import MAX_EFFECTS, charts
 from evolve.reports.page_view import View
-from evolve.text import one_line, printable
 
 _FATES = {
     "unimplemented": "Could not be implemented",

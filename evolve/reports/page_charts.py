@@ -7,13 +7,13 @@ import math
 from collections import defaultdict
 from statistics import fmean, quantiles
 
-from evolve.outcomes import SEARCHED, attempt
-from evolve.records import BASELINE, Execution, number
+from evolve.core.attempts import SEARCHED, attempt
+from evolve.core.records import BASELINE, Execution, number
+from evolve.core.stats import capped
+from evolve.core.text import one_line
 from evolve.reports import wording
 from evolve.reports.lookup import FULL_PURPOSES, Document
 from evolve.reports.page_view import View
-from evolve.stats import capped
-from evolve.text import one_line
 
 MAX_EFFECTS = 30  # rows in the chart; the table has every idea
 

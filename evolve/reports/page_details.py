@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from evolve.patch import diff_text
-from evolve.records import BASELINE, TRY
+from evolve.core.patch import diff_text
+from evolve.core.records import BASELINE, TRY
+from evolve.core.text import printable
 from evolve.reports import wording
 from evolve.reports.lookup import Document
 from evolve.reports.page_view import View
-from evolve.text import printable
 
 LONGEST_TEXT = 200_000  # characters of one diff, log or rationale
 

@@ -11,11 +11,11 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlencode
 
+from evolve.core.snapshot import content_hash
 from evolve.errors import EvolveError, InputError
 from evolve.reports import listings, page
 from evolve.reports.page_details import one_detail
 from evolve.reports.page_view import View
-from evolve.snapshot import content_hash
 from evolve.store.store import Store
 
 # Any port passes, for the sake of `ssh -L`. A site that rebinds its own name to loopback still sends that name.
@@ -37,7 +37,7 @@ class PageServer(ThreadingHTTPServer):
     """Listens from construction on. `url` leads to the run's page, or without a run to the list of all."""
 
     def __init__(self, store: Store, run: str | None, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(("127.0.0.1", port), _PageHandler)
         self.url = f"http://127.0.0.1:{self.server_port}/" + ("" if run is None else f"?{urlencode({'run': run})}")
         self._store = store
         self._run = run
@@ -73,7 +73,7 @@ class PageServer(ThreadingHTTPServer):
         return self._latest
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _PageHandler(BaseHTTPRequestHandler):
     """Has no method but GET, so every other is refused."""
 
     server: PageServer

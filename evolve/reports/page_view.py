@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Objective
+from evolve.core.records import BASELINE
+from evolve.core.stats import capped
+from evolve.core.text import one_line
 from evolve.reports import listings, wording
 from evolve.reports.lookup import FULL_PURPOSES, Document
 from evolve.reports.summary import summary
-from evolve.stats import capped
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
-from evolve.task.spec import Objective
-from evolve.text import one_line
 
 
 @dataclass(frozen=True)
 class View:
-    run: Run
+    run: StoredRun
     summary: Document
     ideas: dict[str, Document]
     ledger: Ledger

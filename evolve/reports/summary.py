@@ -5,18 +5,18 @@ from statistics import fmean
 
 from sqlalchemy import Integer, cast, func, select
 
-from evolve.records import BASELINE, Candidate, Credit, Execution, Gain
+from evolve.core.records import BASELINE, Candidate, Credit, Execution, Gain
 from evolve.reports import tries
 from evolve.reports.lookup import FULL_PURPOSES, Document, Lookup, credit_fields
 from evolve.store import schema
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 _OUTSIDE_THE_CAP = ("ablation", "manual")
 _UNFINISHED = ("queued", "running")
 
 
-def summary(store: Store, run: Run) -> Document:
+def summary(store: Store, run: StoredRun) -> Document:
     objective = run.spec.fitness.objectives[0]
     verdict, settings = run.verdict, run.settings
     with store.database.read() as connection:

@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import select
 
-from evolve.outcomes import SEARCHED
-from evolve.records import TRY, Edit, Execution
+from evolve.core.attempts import SEARCHED
+from evolve.core.records import TRY, Edit, Execution
+from evolve.core.stats import capped
 from evolve.reports.lookup import Lookup
-from evolve.stats import capped
 from evolve.store import schema
 
 

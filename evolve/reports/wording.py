@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evolve.records import BASELINE
-from evolve.text import one_line
+from evolve.core.records import BASELINE
+from evolve.core.text import one_line
 
 
 def count(number: int, noun: str) -> str:

@@ -8,14 +8,14 @@ together: each of two redundant ideas covers for the other.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Credit, Execution, Gain, Verdict
+from evolve.core.settings import Settings
 from evolve.errors import InputError
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, Credit, Execution, Gain, Verdict
+from evolve.operators.build import ProgramBuilder
+from evolve.operators.genome import Genes
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Genes
 from evolve.search.rounds import hand_out, paired, plan
-from evolve.search.splice import Splicer
-from evolve.settings import Settings
 from evolve.task.spec import Fitness, TaskSpec
 
 OPERATOR = "ablation"
@@ -25,13 +25,13 @@ _NEGLIGIBLE = 0.1  # of the winner's gain: an idea that seems to be worth more s
 
 
 @dataclass(frozen=True)
-class Findings:
+class AblationResult:
     credits: dict[str, Credit] = field(default_factory=dict)
     simpler: str | None = None
     simpler_gain: Gain | None = None
 
 
-def ablated(ledger: Ledger, evidence: Evidence, fitness: Fitness, winner: str) -> Findings:
+def ablated(ledger: Ledger, evidence: Evidence, fitness: Fitness, winner: str) -> AblationResult:
     """What the latest finished ablation of this winner found."""
     rounds = {
         round_: [ledger.executions[execution] for execution in executions]
@@ -41,17 +41,17 @@ def ablated(ledger: Ledger, evidence: Evidence, fitness: Fitness, winner: str) -
     finished = {round_: rounds[round_] for round_ in rounds if all(e.finished for e in rounds[round_])}
     first = max((round_ for round_ in finished if round_ % 2), default=None)
     if first is None:
-        return Findings()
+        return AblationResult()
     credits = _credits(ledger, fitness, winner, finished[first])
     second = finished.get(first + 1, [])
     tested = [c for c in dict.fromkeys(execution.candidate for execution in second) if c not in (winner, BASELINE)]
     stake = paired(second, winner, BASELINE, fitness.objectives)
     for candidate in sorted(tested, key=lambda candidate: len(ledger.candidates[candidate].edits)):
         if evidence.allowed(candidate) and _as_good(fitness, second, winner, candidate, stake):
-            return Findings(
+            return AblationResult(
                 credits, candidate, next(iter(paired(second, candidate, BASELINE, fitness.objectives)), None)
             )
-    return Findings(credits)
+    return AblationResult(credits)
 
 
 def _reductions(ledger: Ledger, winner: str, executions: Sequence[Execution]) -> dict[str, str]:
@@ -101,7 +101,7 @@ class Ablation:
         self._verdict = verdict
         self._winner = verdict.candidate
         self._genes = Genes(ledger, spec)
-        self._splicer = Splicer(ledger, self._genes)
+        self._builder = ProgramBuilder(ledger, self._genes)
         self._evidence = Evidence(ledger, spec.fitness, self._genes)
         self._evidence.follow()
         if not self.done:
@@ -126,19 +126,19 @@ class Ablation:
     def credits(self) -> list[Credit]:
         """For the ideas of the winner."""
         credits = self._findings().credits
-        buried = (self._genes.idea(root) for root in self._splicer.buried(self._winner))
+        buried = (self._genes.idea(root) for root in self._builder.buried(self._winner))
         return list(({idea: Credit(idea, "entangled") for idea in buried} | credits).values())
 
     def verdict(self) -> Verdict:
         findings = self._findings()
         return replace(self._verdict, simpler=findings.simpler, simpler_gain=findings.simpler_gain)
 
-    def _findings(self) -> Findings:
+    def _findings(self) -> AblationResult:
         self._evidence.follow()
         return ablated(self._ledger, self._evidence, self._fitness, self._winner)
 
     def _begin(self, executions: int | None) -> None:
-        buried = self._splicer.buried(self._winner)
+        buried = self._builder.buried(self._winner)
         roots = [gene.root for gene in self._genes.of(self._winner) if gene.root not in buried]
         if not roots:
             return
@@ -182,7 +182,7 @@ class Ablation:
         return max(gains, default=0.0)
 
     def _without(self, roots: Sequence[str]) -> str | None:
-        program = self._splicer.without(self._winner, roots)
+        program = self._builder.without(self._winner, roots)
         if program is None:
             return None
         return self._ledger.add_candidate(

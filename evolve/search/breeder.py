@@ -1,4 +1,4 @@
-"""Picks, from many children, the one that the effect model favours, and merges only that one."""
+"""Picks, from many children, the one that the surrogate favours, and merges only that one."""
 
 import random
 from collections.abc import Collection, Iterator
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolve.ledger import Ledger
+from evolve.core.ledger import Ledger
+from evolve.operators.build import ProgramBuilder
 from evolve.operators.chance import seeded
-from evolve.search.appraisal import Appraisal, Appraiser
-from evolve.search.beliefs import Beliefs
-from evolve.search.brood import Brood, Nursery
+from evolve.operators.genome import Gene, Genes
+from evolve.search.acquisition import Acquisition, AcquisitionValues
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Gene, Genes
-from evolve.search.splice import Splicer
+from evolve.search.offspring import Offspring, Variation
+from evolve.search.population import Population
 
 _GENERATIONS = 2
 _WILD_BROODS = 8  # that must all hold nothing new before the search takes everything as tried
@@ -24,7 +24,7 @@ _REPEATS = 8  # of one candidate, at most
 class Occasion(NamedTuple):
     """All children of one occasion come from the same broods."""
 
-    beliefs: Beliefs
+    population: Population
     optimism: float
     reach: int  # how many changes one generation may pool; each costs a merge
     turn: int
@@ -42,12 +42,18 @@ class Child(NamedTuple):
 
 class Breeder:
     def __init__(
-        self, ledger: Ledger, evidence: Evidence, genes: Genes, splicer: Splicer, seed: int, without: Collection[str]
+        self,
+        ledger: Ledger,
+        evidence: Evidence,
+        genes: Genes,
+        builder: ProgramBuilder,
+        seed: int,
+        without: Collection[str],
     ) -> None:
         self._ledger = ledger
         self._evidence = evidence
         self._genes = genes
-        self._splicer = splicer
+        self._builder = builder
         self._seed = seed
         self._without = without
         self._barren: set[int] = set()  # hashes of the gene sets that give no new program
@@ -57,8 +63,8 @@ class Breeder:
 
     def favourite(self, occasion: Occasion) -> Child | None:
         """The most promising child, or `None` if there is no new one."""
-        if self._occasion != (occasion, self._splicer.lessons):
-            self._occasion = occasion, self._splicer.lessons
+        if self._occasion != (occasion, self._builder.lessons):
+            self._occasion = occasion, self._builder.lessons
             self._children, self._favourite = self._supply(occasion), None
         if self._favourite is None or not self._wanted(self._favourite.genes):
             self._favourite = next(self._children, None)
@@ -67,7 +73,7 @@ class Breeder:
     def make(self, occasion: Occasion) -> str | None:
         """The candidate for the most promising child that merges.
 
-        The favourites are much alike, so one conflict that the splicer cannot explain may stop them all. After many
+        The favourites are much alike, so one conflict that the builder cannot explain may stop them all. After many
         failures it takes only children that differ from their parent in at most one idea, each such step once.
         """
         failed: list[tuple[str, set[str]]] = []
@@ -84,24 +90,24 @@ class Breeder:
         return None
 
     def _supply(self, occasion: Occasion) -> Iterator[Child]:
-        beliefs = occasion.beliefs
-        if not beliefs.space.roots:
+        population = occasion.population
+        if not population.space.roots:
             return
         for attempt in range(1 + _WILD_BROODS):
             with seeded(f"{self._seed} {len(self._ledger.executions)} {attempt}"):
                 brood, appraisal = self._breed(occasion, wild=attempt > 0)
             for row in np.argsort(-appraisal.promise, kind="stable").tolist():
-                genes = beliefs.space.decode(brood.genomes.masks[row], brood.genomes.positions[row])
+                genes = population.space.decode(brood.genomes.masks[row], brood.genomes.positions[row])
                 if self._wanted(genes):
-                    parents = [beliefs.candidates[parent] for parent in brood.parents[row]]
+                    parents = [population.candidates[parent] for parent in brood.parents[row]]
                     yield Child(genes, parents, self._genes.candidate(genes), *(float(a[row]) for a in appraisal[1:]))
 
-    def _breed(self, occasion: Occasion, wild: bool) -> tuple[Brood, Appraisal]:
-        nursery = Nursery(occasion.beliefs, self._evidence, self._splicer, self._without)
-        appraiser = Appraiser(occasion.beliefs, self._evidence.in_flight(), occasion.optimism)
+    def _breed(self, occasion: Occasion, wild: bool) -> tuple[Offspring, AcquisitionValues]:
+        nursery = Variation(occasion.population, self._evidence, self._builder, self._without)
+        appraiser = Acquisition(occasion.population, self._evidence.in_flight(), occasion.optimism)
         brood = nursery.first_generation(wild)
         appraisal = appraiser.appraise(brood.genomes)
-        if "effect model" in self._without:
+        if "surrogate" in self._without:
             return brood, appraisal._replace(promise=np.array([random.random() for _ in brood.parents]))
         for _ in range(0 if wild or not brood.parents else _GENERATIONS):
             leader = int(appraisal.promise.argmax())
@@ -110,7 +116,10 @@ class Breeder:
             better = np.argsort(-of_near.promise)[: (of_near.promise > appraisal.promise[leader] + 1e-9).sum()]
             far = nursery.pooled(near, brood.genomes.take([leader]), better[: occasion.reach].tolist())
             parts = appraisal, of_near, appraiser.appraise(far.genomes)
-            brood, appraisal = Brood.join([brood, near, far]), Appraisal(*map(np.concatenate, zip(*parts, strict=True)))
+            brood, appraisal = (
+                Offspring.join([brood, near, far]),
+                AcquisitionValues(*map(np.concatenate, zip(*parts, strict=True))),
+            )
             if not len(better):
                 break
         return brood, appraisal
@@ -129,7 +138,7 @@ class Breeder:
         return len(evidence.tallies[known].results) + evidence.in_flight().count(known) < _REPEATS
 
     def _merge(self, child: Child) -> str | None:
-        program = self._splicer.build(child.parents[0], child.genes)
+        program = self._builder.build(child.parents[0], child.genes)
         if program is None or self._ledger.candidate_with(program.snapshot.id):
             return None
         edits_before = len(self._ledger.edits)

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, Credit, Verdict, number
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Credit, Verdict, number
+from evolve.operators.build import ProgramBuilder
+from evolve.operators.genome import Genes
 from evolve.search.ablation import ablated
-from evolve.search.beliefs import Beliefs
 from evolve.search.confirmation import Confirmation
-from evolve.search.credit import Assessor
+from evolve.search.credit import CreditAssignment
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Genes
-from evolve.search.learner import one_thread
-from evolve.search.splice import Splicer
+from evolve.search.population import Population
+from evolve.search.refit import one_thread
 from evolve.task.spec import Fitness
 
 _STALE = 1.08  # the growth in results after which a running search works its credits out again
@@ -27,28 +27,28 @@ class Conclusions:
         self._fitness = fitness
         self._confirmation = confirmation
         # Its own, so that what the search has learned of conflicts does not depend on who asked what.
-        self._splicer = Splicer(ledger, genes)
-        self._assessor = Assessor(ledger, evidence, genes, self._splicer, fitness.objectives[0])
+        self._builder = ProgramBuilder(ledger, genes)
+        self._assessor = CreditAssignment(ledger, evidence, genes, self._builder, fitness.objectives[0])
         self._verdict: tuple[object, Verdict] = None, Verdict()
         self._credits: tuple[object, list[Credit]] = None, []
         self._credited_at = 0
         self._stranded: tuple[object, list[str]] = None, []
 
-    def verdict(self, beliefs: Beliefs, leader: str, closed: bool) -> Verdict:
+    def verdict(self, population: Population, leader: str, closed: bool) -> Verdict:
         """`leader` stands until a confirmation is back."""
-        occasion = beliefs, len(self._ledger.finished), len(self._ledger.executions), closed
+        occasion = population, len(self._ledger.finished), len(self._ledger.executions), closed
         if self._verdict[0] != occasion:
-            self._verdict = occasion, self._judge(beliefs, leader, closed)
+            self._verdict = occasion, self._judge(population, leader, closed)
         return self._verdict[1]
 
-    def credits(self, beliefs: Beliefs, best: str, closed: bool) -> list[Credit]:
-        occasion = beliefs, best, closed, len(self._ledger.finished) if closed else None
-        if self._credits[0] != occasion and (closed or beliefs.results >= _STALE * self._credited_at):
+    def credits(self, population: Population, best: str, closed: bool) -> list[Credit]:
+        occasion = population, best, closed, len(self._ledger.finished) if closed else None
+        if self._credits[0] != occasion and (closed or population.results >= _STALE * self._credited_at):
             with one_thread():
-                credits = self._assessor.credits(beliefs, best)
+                credits = self._assessor.credits(population, best)
             credits |= ablated(self._ledger, self._evidence, self._fitness, best).credits
             self._credits = occasion, sorted(credits.values(), key=lambda credit: number(credit.id))
-            self._credited_at = beliefs.results
+            self._credited_at = population.results
         return self._credits[1]
 
     def stranded(self, base: str) -> list[str]:
@@ -58,25 +58,27 @@ class Conclusions:
             carried = {idea.id for idea in self._ledger.ideas_in(base)}
             margins = {c.id: c.effect + c.low for c in credits if c.effect is not None and c.low is not None}
             promising = sorted((i for i in margins.keys() - carried if margins[i] > 0), key=lambda i: (-margins[i], i))
-            self._stranded = occasion, [i for i in promising[: 2 * _STRANDED] if self._splicer.strands(base, i)]
+            self._stranded = occasion, [i for i in promising[: 2 * _STRANDED] if self._builder.strands(base, i)]
         return [idea for idea in self._stranded[1] if self._ledger.ideas[idea].status == "tried"][:_STRANDED]
 
-    def _judge(self, beliefs: Beliefs, leader: str, closed: bool) -> Verdict:
+    def _judge(self, population: Population, leader: str, closed: bool) -> Verdict:
         confirmation = self._confirmation
         back = confirmation.current and not any(e.purpose == "confirmation" for e in self._ledger.unfinished.values())
         verdict = confirmation.judge() if back else Verdict(leader, confirmations=confirmation.rounds)
         notes = list(verdict.notes)
         if self._evidence.tallies[BASELINE].violations:
-            outcome = "so meeting them came before the score" if beliefs.feasible else "and neither does any candidate"
+            outcome = (
+                "so meeting them came before the score" if population.feasible else "and neither does any candidate"
+            )
             notes.append(f"The baseline does not meet the constraints, {outcome}.")
         if closed and not back:
             notes.append("The budget left no room to confirm the result.")
         findings = ablated(self._ledger, self._evidence, self._fitness, verdict.candidate)
         return replace(
             verdict,
-            estimate=beliefs.estimate(verdict.candidate),
-            front=beliefs.pareto_front(),
-            noise=beliefs.noise,
+            estimate=population.estimate(verdict.candidate),
+            front=population.pareto_front(),
+            noise=population.noise,
             simpler=findings.simpler,
             simpler_gain=findings.simpler_gain,
             notes=tuple(notes),

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, Execution, Gain, Purpose, Verdict, number
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Execution, Gain, Purpose, Verdict, number
+from evolve.core.settings import Settings
+from evolve.core.stats import t95
 from evolve.search.evidence import Evidence
 from evolve.search.rounds import paired, plan
-from evolve.settings import Settings
-from evolve.stats import t95
 from evolve.task.spec import Fitness
 
 FEWEST_PAIRS = 2

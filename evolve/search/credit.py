@@ -9,53 +9,53 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.evaluators.effect_model import EffectModel
+from evolve.core.attempts import attempt
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Objective
+from evolve.core.records import Credit
+from evolve.core.stats import Z95
+from evolve.evaluators.surrogate import Surrogate
 from evolve.evaluators.warp import Floats
-from evolve.ledger import Ledger
-from evolve.outcomes import attempt
-from evolve.records import Credit
-from evolve.search.beliefs import Beliefs
+from evolve.operators.build import ProgramBuilder
+from evolve.operators.genome import Gene, Genes, Genomes, Space
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Gene, Genes, Genomes, Space
-from evolve.search.splice import Splicer
-from evolve.stats import Z95
-from evolve.task.spec import Objective
+from evolve.search.population import Population
 
 _ADDS_UP = 0.05  # what an exact score may leave unexplained, against an effect's variance, and still count as a sum
 
 
-class Assessor:
+class CreditAssignment:
     def __init__(
-        self, ledger: Ledger, evidence: Evidence, genes: Genes, splicer: Splicer, objective: Objective
+        self, ledger: Ledger, evidence: Evidence, genes: Genes, builder: ProgramBuilder, objective: Objective
     ) -> None:
         self._ledger = ledger
         self._evidence = evidence
         self._genes = genes
-        self._splicer = splicer
+        self._builder = builder
         self._objective = objective
         self._changes: dict[str, float] = {}
 
-    def credits(self, beliefs: Beliefs, best: str) -> dict[str, Credit]:
+    def credits(self, population: Population, best: str) -> dict[str, Credit]:
         """By idea, for each that has run through."""
-        modelled = dict(self._modelled(beliefs, best)) if beliefs.space.holds(best) else {}
+        modelled = dict(self._modelled(population, best)) if population.space.holds(best) else {}
         carried = [gene.root for gene in self._genes.of(best)]
         credits = {}
         for root in [*self._evidence.working, *modelled, *carried]:
             idea = self._genes.idea(root)
-            credits[idea] = modelled.get(root) or self._from_attempt(idea, beliefs.noise)
-        buried = map(self._genes.idea, self._splicer.buried(best))
+            credits[idea] = modelled.get(root) or self._from_attempt(idea, population.noise)
+        buried = map(self._genes.idea, self._builder.buried(best))
         return credits | {idea: Credit(idea, "entangled") for idea in buried}
 
-    def _modelled(self, beliefs: Beliefs, best: str) -> Iterator[tuple[str, Credit]]:
+    def _modelled(self, population: Population, best: str) -> Iterator[tuple[str, Credit]]:
         """Effects come from a model in the score's own units.
 
         A bent warp ranks well, but shrinks every effect that was only seen early, far below the best. That may be
         right, so the interval takes it in.
         """
-        fitted, scores, exact = beliefs.models[0], beliefs.scores(0), beliefs.exact[0]
+        fitted, scores, exact = population.models[0], population.scores(0), population.exact[0]
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
-        space, sane = beliefs.space, beliefs.genomes.take(rows)
-        fit = partial(EffectModel, space.inputs(sane), [scores[row] for row in rows], exact)
+        space, sane = population.space, population.genomes.take(rows)
+        fit = partial(Surrogate, space.inputs(sane), [scores[row] for row in rows], exact)
         straight = fit(0.0)
         effect, interaction, noise = straight.variances
         adds_up = exact and interaction + noise < _ADDS_UP * effect
@@ -93,7 +93,7 @@ class Assessor:
         return Credit(idea, "estimated", change, change - reach, change + reach)
 
 
-def _contrasts(model: EffectModel, space: Space, best: str, columns: NDArray[np.intp], exact: bool) -> Floats:
+def _contrasts(model: Surrogate, space: Space, best: str, columns: NDArray[np.intp], exact: bool) -> Floats:
     """For each of these columns: its effect in the best candidate, and the two ends of its interval."""
     reference = space.encode([best])
     masks = reference.masks ^ (columns[:, None] == np.arange(len(space.roots)))

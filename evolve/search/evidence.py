@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import fsum
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, TRY, Execution, number
-from evolve.search.genes import Genes
-from evolve.stats import capped, same
-from evolve.task.spec import Constraint, Fitness
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Constraint
+from evolve.core.records import BASELINE, TRY, Execution, number
+from evolve.core.stats import capped, same
+from evolve.operators.genome import Genes
+from evolve.task.spec import Fitness
 
 _SENDINGS = 3  # lost executions of one candidate
 _DEATHS = 5  # of workers under one execution; it has then been lost again while others ran through

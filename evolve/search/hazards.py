@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import xlogy
 
-from evolve.evaluators.effect_model import EffectModel, Inputs
+from evolve.evaluators.surrogate import Inputs, Surrogate
 from evolve.evaluators.warp import Floats
+from evolve.operators.genome import Space
 from evolve.operators.recombine import Mask
 from evolve.search.evidence import Evidence, Tally
-from evolve.search.genes import Space
 
 _FLAKY = 0.1  # the rate of failures from which an edit is blamed for them
 _MARGIN = 2.5  # standard deviations of a noisy constraint that a winner keeps clear of its bound
 
 
 class Failures:
-    """The effect model, fitted to whether executions ran through.
+    """The surrogate, fitted to whether executions ran through.
 
     It sees only candidates whose edits all work elsewhere, and so learns of bad combinations and bad knob values.
     An edit that has never run through needs no model.
@@ -30,11 +30,11 @@ class Failures:
         genomes = genomes.take(rows)
         self.culprits = _culprits(genomes.masks, tallies)
         innocent = np.flatnonzero(~genomes.masks[:, self.culprits].any(axis=1)).tolist()
-        self._model: EffectModel | None = None
+        self._model: Surrogate | None = None
         if any(tallies[row].failures for row in innocent):
             outcomes = [[0.0] * len(tallies[row].results) + [-1.0] * tallies[row].failures for row in innocent]
             inputs = space.inputs(genomes.take(innocent))
-            self._model = EffectModel.fit_rates(inputs, outcomes, earlier._model if earlier else None)
+            self._model = Surrogate.fit_rates(inputs, outcomes, earlier._model if earlier else None)
 
     def tainted(self, masks: Mask) -> Mask:
         """Which carry an edit that seems to fail on some seeds."""
@@ -73,10 +73,10 @@ def _minus_entropy(rates: Floats) -> Floats:
 
 
 class Limit:
-    """The effect model, fitted to the room that candidates leave under one constraint."""
+    """The surrogate, fitted to the room that candidates leave under one constraint."""
 
     def __init__(self, inputs: Inputs, rooms: list[list[float]], exact: bool, earlier: "Limit | None") -> None:
-        self._model: EffectModel = EffectModel.fit(inputs, rooms, exact, earlier._model if earlier else None)
+        self._model: Surrogate = Surrogate.fit(inputs, rooms, exact, earlier._model if earlier else None)
         self._noise = 0.0 if exact else self._model.variances.noise
         seen = np.array([room for row in rooms for room in row])
         # Under `tests_failed <= 0` every good candidate lies on the bound itself.

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from evolve.ledger import Ledger
-from evolve.records import Execution, Gain, Purpose
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Objective
+from evolve.core.records import Execution, Gain, Purpose
+from evolve.core.stats import paired_gain
 from evolve.search.seeds import seeds
-from evolve.stats import paired_gain
-from evolve.task.spec import Objective
 
 
 def plan(ledger: Ledger, candidates: Sequence[str], purpose: Purpose, round_: int, run_seed: int, count: int) -> None:

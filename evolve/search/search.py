@@ -4,26 +4,26 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, Candidate, Credit, Execution, Purpose, Verdict
-from evolve.search.beliefs import Beliefs
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Candidate, Credit, Execution, Purpose, Verdict
+from evolve.core.settings import Settings
+from evolve.operators.build import ProgramBuilder
+from evolve.operators.genome import Genes
 from evolve.search.breeder import Breeder
 from evolve.search.conclusions import Conclusions
 from evolve.search.confirmation import FEWEST_PAIRS, Confirmation, checks
 from evolve.search.evidence import Evidence
-from evolve.search.evolution import LAST, Evolution
-from evolve.search.genes import Genes
-from evolve.search.learner import Learner, one_thread
-from evolve.search.policies import Moment, Policy, RawScores
+from evolve.search.population import Population
+from evolve.search.refit import Refitter, one_thread
 from evolve.search.rounds import hand_out
 from evolve.search.seeds import seeds
-from evolve.search.splice import Splicer
 from evolve.search.stages import Stages
+from evolve.search.strategies.baselines import Policy, RawScores, SearchState
+from evolve.search.strategies.evolution import LAST, Evolution
 from evolve.search.trials import Trials
-from evolve.settings import Settings
 from evolve.task.spec import TaskSpec
 
-Part = Literal["recombination", "effect model", "knobs"]
+Part = Literal["recombination", "surrogate", "knobs"]
 
 SPENT = "The budget of executions is spent."
 EXHAUSTED = "There is nothing left to try."
@@ -43,16 +43,16 @@ class Search:
         self._ledger = ledger
         self._settings = settings
         genes = Genes(ledger, spec)
-        splicer = Splicer(ledger, genes)
+        builder = ProgramBuilder(ledger, genes)
         self._evidence = evidence = Evidence(ledger, spec.fitness, genes)
-        self._learner = Learner(evidence, genes, spec.fitness, lazy=settings.strategy != "evolve")
+        self._refitter = Refitter(evidence, genes, spec.fitness, lazy=settings.strategy != "evolve")
         self._stages = Stages(ledger, spec.fitness, settings.seed)
         self._confirmation = Confirmation(ledger, evidence, spec.fitness, settings)
         self._conclusions = Conclusions(ledger, evidence, genes, spec.fitness, self._confirmation)
-        trials = Trials(ledger, evidence, genes, splicer)
+        trials = Trials(ledger, evidence, genes, builder)
         self._policy: Policy = RawScores(evidence, trials, greedy=settings.strategy == "greedy")
         if settings.strategy == "evolve":
-            breeder = Breeder(ledger, evidence, genes, splicer, settings.seed, without)
+            breeder = Breeder(ledger, evidence, genes, builder, settings.seed, without)
             self._policy = Evolution(ledger, evidence, trials, breeder, without)
         self._closed = False  # the last round is back, or none can be planned
         self.stop_reason: str | None = None
@@ -67,21 +67,21 @@ class Search:
 
     def ask(self, ideas_coming: bool = False) -> Execution | None:
         """The next execution, in the ledger as running. `None` if nothing should start now."""
-        beliefs = self._learner.follow()
-        if beliefs is None:
+        population = self._refitter.follow()
+        if population is None:
             return self._baseline()
         if execution := hand_out(self._ledger, *OURS):
             return execution
         if self.stop_reason == _PAUSED:
             self._advance()
-        if self.stop_reason is None and (execution := self._search(beliefs, ideas_coming)):
+        if self.stop_reason is None and (execution := self._search(population, ideas_coming)):
             return execution
         self._advance()
         return hand_out(self._ledger, *OURS)
 
     def tell(self, execution: Execution) -> None:
         self._ledger.put(execution)
-        self._learner.follow()
+        self._refitter.follow()
         self._advance()
 
     def repeat_baseline(self) -> Execution | None:
@@ -98,7 +98,7 @@ class Search:
         """There is time for about this many more executions. Confirmation takes its share of those that can happen."""
         self._expected = min(self._settings.executions, self._evidence.spent + int(more))
 
-    def appetite(self) -> int:
+    def ideas_wanted(self) -> int:
         """How many new ideas, beyond those that are ready, it could use soon."""
         if self.stop_reason:
             return 0
@@ -107,8 +107,8 @@ class Search:
 
     def base(self) -> Candidate:
         """What new ideas are implemented on."""
-        beliefs = self._learner.follow()
-        return self._ledger.candidates[self._policy.base(beliefs) if beliefs else BASELINE]
+        population = self._refitter.follow()
+        return self._ledger.candidates[self._policy.base(population) if population else BASELINE]
 
     def stranded(self) -> list[str]:
         """Promising ideas that no longer merge onto the base, best first."""
@@ -116,12 +116,14 @@ class Search:
 
     def credits(self) -> list[Credit]:
         """For each idea that has run through. While the search goes on they may lag a few results behind."""
-        beliefs = self._learner.follow()
-        return self._conclusions.credits(beliefs, self.verdict().candidate, self._closed) if beliefs else []
+        population = self._refitter.follow()
+        return self._conclusions.credits(population, self.verdict().candidate, self._closed) if population else []
 
     def verdict(self) -> Verdict:
-        beliefs = self._learner.follow()
-        return self._conclusions.verdict(beliefs, self._winner(beliefs), self._closed) if beliefs else Verdict()
+        population = self._refitter.follow()
+        return (
+            self._conclusions.verdict(population, self._winner(population), self._closed) if population else Verdict()
+        )
 
     def reserve(self) -> int:
         """The executions set aside for confirmation and the held-out check."""
@@ -132,16 +134,16 @@ class Search:
 
         Unless the user set them, they give way to the ideas that must run, and to combining those afterwards.
         """
-        beliefs, confirmation = self._learner.follow(), self._confirmation
+        population, confirmation = self._refitter.follow(), self._confirmation
         gain, noise = 0.0, None
-        if beliefs:
-            gain, noise = abs(beliefs.estimate(beliefs.best) - beliefs.estimate(BASELINE)), beliefs.noise
+        if population:
+            gain, noise = abs(population.estimate(population.best) - population.estimate(BASELINE)), population.noise
         # The other strategies do not measure the noise, and get all the executions that confirmation can spare.
         pairs = confirmation.wanted(gain, noise if self._settings.strategy == "evolve" else 0, self._expected)
         room = self._settings.executions - self._evidence.spent
         if self._settings.confirm_share is None and self.stop_reason is None:
             owed = sum(idea.must_run for idea in self._ledger.queue("ready"))
-            room -= (beliefs is None) + owed + (LAST if owed else max(0, LAST - self._evidence.since_try))
+            room -= (population is None) + owed + (LAST if owed else max(0, LAST - self._evidence.since_try))
         return max(confirmation.fewest(), confirmation.affordable(pairs, room))
 
     def _recover(self) -> None:
@@ -161,22 +163,22 @@ class Search:
         self.wind_down(SPENT)
         return None
 
-    def _search(self, beliefs: Beliefs, ideas_coming: bool) -> Execution | None:
+    def _search(self, population: Population, ideas_coming: bool) -> Execution | None:
         ready = None
         while ready != self._ledger.count("ready"):  # an idea that proves a repeat makes way for the next
             left, ready = self._left(), self._ledger.count("ready")
             if left > 1 and (screening := self._stages.ask(ideas_coming)):
                 return screening
-            if left > 0 and (candidate := self._evidence.owed() or self._choose(beliefs, left, ideas_coming)):
+            if left > 0 and (candidate := self._evidence.owed() or self._choose(population, left, ideas_coming)):
                 return self._start(candidate)
         if not self._busy() and (left <= 1 or not ideas_coming):
             self.wind_down(SPENT if left <= 1 else EXHAUSTED)
         return None
 
-    def _choose(self, beliefs: Beliefs, left: int, ideas_coming: bool) -> str | None:
+    def _choose(self, population: Population, left: int, ideas_coming: bool) -> str | None:
         ready = [idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)]
         with one_thread():
-            return self._policy.choose(Moment(beliefs, ready, left, ideas_coming))
+            return self._policy.choose(SearchState(population, ready, left, ideas_coming))
 
     def _start(self, candidate: str) -> Execution:
         identity = self._ledger.next_id(Execution)
@@ -190,17 +192,17 @@ class Search:
         if self.stop_reason == _PAUSED:
             self.stop_reason = None
             return
-        beliefs = self._learner.settle()
+        population = self._refitter.settle()
         confirmation, room = self._confirmation, self._settings.executions - self._evidence.spent
         pairs = confirmation.affordable(self.confirmation_seeds(), room)
-        if beliefs and pairs >= FEWEST_PAIRS and (not confirmation.current or confirmation.objection()):
-            confirmation.begin(self._winner(beliefs), pairs)
+        if population and pairs >= FEWEST_PAIRS and (not confirmation.current or confirmation.objection()):
+            confirmation.begin(self._winner(population), pairs)
         elif confirmation.current:
             confirmation.begin_held_out(room)
         self._closed = not self._busy()
 
-    def _winner(self, beliefs: Beliefs) -> str:
-        winner = self._policy.winner(beliefs)
+    def _winner(self, population: Population) -> str:
+        winner = self._policy.winner(population)
         return winner if self._evidence.eligible(winner) else BASELINE
 
     def _left(self) -> int:

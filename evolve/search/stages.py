@@ -4,9 +4,9 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evolve.evaluators.proxy.screening import Reading, Screenings
-from evolve.ledger import Ledger
-from evolve.records import TRY, Candidate, Edit, Execution, Idea
+from evolve.core.ledger import Ledger
+from evolve.core.records import TRY, Candidate, Edit, Execution, Idea
+from evolve.evaluators.screening import Screenings, StageResult
 from evolve.task.spec import Fitness
 
 _SENDINGS = 2  # of one candidate to one stage, if its workers die; after that the stage lets it by
@@ -91,7 +91,7 @@ class Stages:
             and (known is None or known in carriers)
         )
 
-    def _fault(self, idea: Idea, stage: str, reading: Reading) -> str | None:
+    def _fault(self, idea: Idea, stage: str, reading: StageResult) -> str | None:
         agreement = self._screenings.agreement(stage)
         if agreement.state != "in use":
             return None

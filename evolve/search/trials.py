@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, TRY, Edit, Idea
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Edit, Idea
+from evolve.operators.build import Program, ProgramBuilder
+from evolve.operators.genome import Gene, Genes
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Gene, Genes
-from evolve.search.splice import Program, Splicer
 
 _CHANCES = 3  # for an edit that has never run through
 
 
 class Trials:
-    def __init__(self, ledger: Ledger, evidence: Evidence, genes: Genes, splicer: Splicer) -> None:
+    def __init__(self, ledger: Ledger, evidence: Evidence, genes: Genes, builder: ProgramBuilder) -> None:
         self._ledger = ledger
         self._evidence = evidence
         self._genes = genes
-        self._splicer = splicer
+        self._builder = builder
         self._refused: set[tuple[str, str]] = set()  # roots, and hosts on which they give no new program
         self._hopeless: set[str] = set()
 
@@ -27,7 +27,7 @@ class Trials:
 
     def _first(self, idea: Idea, base: str) -> str | None:
         edit = next(edit for edit in reversed(self._ledger.edits_of(idea.id)) if not edit.knobs)
-        host, program = base, self._splicer.introduce(base, edit.id)
+        host, program = base, self._builder.introduce(base, edit.id)
         if program is None:
             host, program = self._as_written(edit)
         if not self._evidence.allowed(host):
@@ -47,7 +47,7 @@ class Trials:
             if not self._deserves_another(root):
                 continue
             host = self._next_host(root, hosts)
-            program = self._splicer.introduce(host, root) if host else None
+            program = self._builder.introduce(host, root) if host else None
             if host and program and self._is_new(program):
                 return self._record(program, host)
             if host:
@@ -61,7 +61,7 @@ class Trials:
         for root in sorted(roots, key=lambda root: len(self._ledger.carriers_introducing(root))):
             if (root, base) not in self._refused:
                 self._refused.add((root, base))
-                program = self._splicer.introduce(base, root)
+                program = self._builder.introduce(base, root)
                 if program and self._is_new(program):
                     return self._record(program, base)
         return None

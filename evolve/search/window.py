@@ -1,14 +1,14 @@
-"""Chooses what the effect model is fitted to, so that its cost stays flat however long the run."""
+"""Chooses what the surrogate is fitted to, so that its cost stays flat however long the run."""
 
 import random
 from collections.abc import Iterable
 from heapq import nlargest
 from math import sqrt
 
+from evolve.core.records import BASELINE, number
+from evolve.operators.genome import Genes, Space
 from evolve.operators.select import survivors
-from evolve.records import BASELINE, number
 from evolve.search.evidence import Evidence
-from evolve.search.genes import Genes, Space
 
 WINDOW = 192  # candidates
 _ELITE = 64  # of them are the best; the others are the latest

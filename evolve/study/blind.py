@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from evolve.ledger import Ledger
-from evolve.outcomes import Attempt, attempt
-from evolve.patch import diff_text
-from evolve.records import HUMAN, Review
-from evolve.snapshot import content_hash
-from evolve.store.run import Run
+from evolve.core.attempts import Attempt, attempt
+from evolve.core.ledger import Ledger
+from evolve.core.patch import diff_text
+from evolve.core.records import HUMAN, Review
+from evolve.core.snapshot import content_hash
+from evolve.core.tables import read_table, to_csv
+from evolve.core.text import one_line
+from evolve.store.run import StoredRun
 from evolve.study.gap import SCALES, Stage
-from evolve.tables import read_table, to_csv
-from evolve.text import one_line
 
 LOWEST, HIGHEST = 1, 10
 
@@ -33,7 +33,7 @@ class Card:
     shown: dict[str, str]
 
 
-def instructions(run: Run, stage: Stage) -> str:
+def instructions(run: StoredRun, stage: Stage) -> str:
     return (
         f"The goal: {run.spec.goal}\n"
         f"Rate each scale from {LOWEST} (worst) to {HIGHEST} (best).\n"
@@ -44,7 +44,7 @@ def instructions(run: Run, stage: Stage) -> str:
     )
 
 
-def cards(run: Run, ledger: Ledger, stage: Stage) -> list[Card]:
+def cards(run: StoredRun, ledger: Ledger, stage: Stage) -> list[Card]:
     """Every idea but the repeats, or, after execution, every executed one. The order is shuffled, and stable."""
     sources = {idea.source for idea in ledger.ideas.values()} - {HUMAN}
     names = "|".join([_RECORD_ID, *map(re.escape, sorted(sources, key=len, reverse=True))])
@@ -64,14 +64,14 @@ def cards(run: Run, ledger: Ledger, stage: Stage) -> list[Card]:
     return sorted(found, key=lambda card: card.code)
 
 
-def sheet(run: Run, stage: Stage, shown: list[Card]) -> str:
+def sheet(run: StoredRun, stage: Stage, shown: list[Card]) -> str:
     """CSV with a row for each card, and empty cells for its scores."""
     rows: list[list[str]] = [[card.code, *card.shown.values(), *[""] * len(SCALES), ""] for card in shown]
     rows[0][-1] = instructions(run, stage)
     return to_csv(["code", *shown[0].shown, *SCALES, "instructions"], rows)
 
 
-def read_sheet(path: Path, run: Run, ledger: Ledger, stage: Stage, reviewer: str) -> list[Review]:
+def read_sheet(path: Path, run: StoredRun, ledger: Ledger, stage: Stage, reviewer: str) -> list[Review]:
     """Every score on a filled sheet, or `InputError` for the first row that is wrong. Cells may be left blank."""
     table = read_table(path, ["code", *SCALES])
     ideas = {_code(run, stage, idea): idea for idea in ledger.ideas}
@@ -93,12 +93,12 @@ def read_sheet(path: Path, run: Run, ledger: Ledger, stage: Stage, reviewer: str
     return reviews
 
 
-def _code(run: Run, stage: Stage, idea: str) -> str:
+def _code(run: StoredRun, stage: Stage, idea: str) -> str:
     """It differs between the stages, and starts with a letter so that no spreadsheet makes a number of it."""
     return "x" + content_hash(f"{run.created_at!r} {stage} {idea}".encode())[:10]
 
 
-def _diff(run: Run, ledger: Ledger, tried: Attempt) -> str:
+def _diff(run: StoredRun, ledger: Ledger, tried: Attempt) -> str:
     if run.spec.fitness.manual or tried.execution.purpose == "manual":
         return ""  # such an edit only repeats the idea's id and its whole text
     diff = diff_text(ledger.snapshot(tried.edit.before), ledger.snapshot(tried.edit.after))
@@ -111,7 +111,7 @@ def _keep_ids(match: re.Match[str]) -> str:
     return match[0] if re.fullmatch(_RECORD_ID, match[0], re.I) else ""
 
 
-def _result(run: Run, tried: Attempt) -> str:
+def _result(run: StoredRun, tried: Attempt) -> str:
     if tried.change is None:
         return f"The execution failed: {one_line(tried.execution.reason or tried.execution.status, 300)}"
     objective = run.spec.fitness.objectives[0]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from evolve.evaluators.proxy.experience import Proposal
-from evolve.ledger import Ledger
-from evolve.outcomes import Attempt, attempt
-from evolve.records import number
+from evolve.core.attempts import Attempt, attempt
+from evolve.core.ledger import Ledger
+from evolve.core.records import number
+from evolve.evaluators.proxy.experience import ProxyInput
 from evolve.task.spec import TaskSpec
 
 _DEVIATIONS = 3  # of a difference's noise; at 2, one pair in twenty of equal ideas would pass
@@ -27,7 +27,7 @@ def outcomes(ledger: Ledger, spec: TaskSpec) -> Iterator[dict[str, Any]]:
             "source": idea.source,
             "expected_gain": idea.expected_gain,
             "chance": idea.chance,
-            "diff": Proposal.of(ledger, idea, tried.edit).diff,
+            "diff": ProxyInput.of(ledger, idea, tried.edit).diff,
             "status": tried.execution.status,
             "reason": tried.execution.reason,
             "change": tried.change if tried.change is not None and math.isfinite(tried.change) else None,
@@ -71,7 +71,7 @@ def _attempts(ledger: Ledger, spec: TaskSpec) -> list[Attempt]:
 
 
 def _words(ledger: Ledger, tried: Attempt) -> str:
-    return Proposal.of(ledger, ledger.ideas[tried.edit.idea], None).trial().text
+    return ProxyInput.of(ledger, ledger.ideas[tried.edit.idea], None).trial().text
 
 
 def _prompt(spec: TaskSpec) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from evolve.ledger import Ledger
-from evolve.outcomes import Attempt, attempt
-from evolve.records import Idea
+from evolve.core.attempts import Attempt, attempt
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Objective
+from evolve.core.records import Idea
 from evolve.study import statistics
 from evolve.study.gap import MAX_SCORE, Rating
-from evolve.task.spec import Objective
 
 OUTCOMES = ("improved", "no_gain", "crashed", "not_implemented", "not_executed")
 

@@ -10,10 +10,10 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
+from evolve.core.tables import keyword
+from evolve.core.text import one_line
 from evolve.errors import InputError, nearest
 from evolve.study import statistics
-from evolve.tables import keyword
-from evolve.text import one_line
 
 Stage = Literal["before", "after"]
 SCALES = ("novelty", "excitement", "effectiveness", "overall")

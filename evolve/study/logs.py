@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from evolve.core.records import Trial
+from evolve.core.tables import Row, Table, keyword, read_table
+from evolve.core.text import one_line
 from evolve.errors import InputError, nearest
-from evolve.records import Trial
 from evolve.study.statuses import Fate, read_fates, status_columns
-from evolve.tables import Row, Table, keyword, read_table
-from evolve.text import one_line
 
 MAX_ROWS = 20_000
 

@@ -5,12 +5,12 @@ import re
 from importlib.resources import files
 from string import Template
 
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.study.blind import HIGHEST, LOWEST, Card, instructions
 from evolve.study.gap import SCALES, Stage
 
 
-def messages(run: Run, stage: Stage, card: Card) -> tuple[dict[str, str], ...]:
+def messages(run: StoredRun, stage: Stage, card: Card) -> tuple[dict[str, str], ...]:
     prompt = Template(files("evolve.operators").joinpath("prompts/review.txt").read_text(encoding="utf-8"))
     return (
         {"role": "system", "content": prompt.substitute(instructions=instructions(run, stage))},

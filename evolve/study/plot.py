@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from evolve.core.text import one_line
 from evolve.errors import InputError
 from evolve.study import statistics
 from evolve.study.gap import Group, Groups
-from evolve.text import one_line
 
 FORMATS = ("png", "svg", "pdf")
 MAX_METRICS = 12

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evolve.core.records import Trial
 from evolve.evaluators.proxy.model import WINDOW, Estimate, Proxy
 from evolve.evaluators.proxy.ranks import auc, spearman
-from evolve.records import Trial
 from evolve.study.logs import History
 
 WARM_UP = 20

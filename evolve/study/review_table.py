@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from evolve.core.tables import Row, Table, keyword, read_table
+from evolve.core.text import one_line
 from evolve.errors import InputError
 from evolve.study.gap import MAX_SCORE, Rating, Stage, some
-from evolve.tables import Row, Table, keyword, read_table
-from evolve.text import one_line
 
 MAX_LABELS = 200  # of sources, and of metrics
 

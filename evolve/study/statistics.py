@@ -11,8 +11,8 @@ from statistics import fmean
 import numpy as np
 from scipy import stats
 
-from evolve.stats import Z95
-from evolve.stats import mean_interval as students_interval
+from evolve.core.stats import Z95
+from evolve.core.stats import mean_interval as students_interval
 
 Sample = Sequence[float]
 

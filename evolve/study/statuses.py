@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from evolve.tables import Row, Table, keyword
+from evolve.core.tables import Row, Table, keyword
 
 Fate = Literal["kept", "discarded", "crashed", "ran", "unknown"]
 

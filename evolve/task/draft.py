@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from evolve.core.text import one_line, printable
 from evolve.task.survey import MOST_LISTED
-from evolve.text import one_line, printable
 
 _MAX_GOAL = 20_000
 

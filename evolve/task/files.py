@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from evolve.core.text import storable
 from evolve.errors import InputError
 from evolve.task.spec import TaskSpec
-from evolve.text import storable
 
 MAX_TASK_BYTES = 256 * 2**20
 MAX_TASK_FILES = 50_000

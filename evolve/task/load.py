@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from evolve.core.pace import announced
+from evolve.core.text import decode, read_bytes
 from evolve.errors import InputError, nearest
-from evolve.pace import announced
 from evolve.task.files import data_paths, pack, task_files
 from evolve.task.functions import pickle_function
 from evolve.task.globs import matches
@@ -15,7 +16,6 @@ from evolve.task.seeds import fixed_seeds
 from evolve.task.spec import PASSED_FUNCTION, TaskSpec
 from evolve.task.task import MAX_EDITABLE_BYTES, TASK_FILE, Task
 from evolve.task.validation import validate
-from evolve.text import decode, read_bytes
 
 MAX_TASK_FILE_BYTES = 2**20
 

@@ -28,14 +28,14 @@ class Value(NamedTuple):
 Report = dict[str, list[Value]]  # one mapping that may be returned, with all that is put under each name
 
 
-class Reading(NamedTuple):
+class EvaluatorReturns(NamedTuple):
     metrics: list[str]
     objective: str  # empty where it is not certain
     flags: list[str]  # metrics that are 1 for a valid program and 0 for any other
     doubtful: list[str]  # metrics that are named like a flag, but may be graded, counted or missing
 
 
-def read_evaluator(trees: list[ast.Module], name: str) -> Reading:
+def read_evaluator(trees: list[ast.Module], name: str) -> EvaluatorReturns:
     """`trees` holds the evaluator first, then the modules that it imports. `name` is its function."""
     code = _Code(trees)
     reports = [report for function in code.functions(name)[:1] for report in code.returned(function, ())]
@@ -48,7 +48,7 @@ def read_evaluator(trees: list[ast.Module], name: str) -> Reading:
     successes = [report for report in computed if not objective or _varies(report, objective)]
     named = [key for key in metrics if _FLAG.fullmatch(key.lower()) and key != objective]
     flags = [key for key in named if _is_flag(code, key, successes)]
-    return Reading(metrics, objective, flags, [key for key in named if key not in flags])
+    return EvaluatorReturns(metrics, objective, flags, [key for key in named if key not in flags])
 
 
 def _varies(report: Report, key: str) -> bool:

@@ -1,44 +1,17 @@
 """The keys of `evolve.toml`. docs/tasks.md explains them to users."""
 
-import operator
 import re
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
+from evolve.core.objectives import Constraint, Objective
+from evolve.core.settings import Model, Seconds, Section, Text
 from evolve.task.globs import matches
 from evolve.task.seeds import FixedSeed
 
 PASSED_FUNCTION = "<python>"  # stands in the place of `file.py:name` for a function that was passed from Python
-
-_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
-_CONSTRAINT = re.compile(r"\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
-
-
-class Objective(NamedTuple):
-    name: str
-    sign: int  # 1 to maximize, -1 to minimize
-
-
-class Constraint(NamedTuple):
-    metric: str
-    comparison: str
-    bound: float
-
-    @classmethod
-    def parse(cls, text: str) -> "Constraint":
-        match = _CONSTRAINT.fullmatch(text)
-        if not match:
-            raise ValueError(f"{text!r} is not a constraint; write one like 'latency_ms < 50'")
-        return cls(match[1], match[2], float(match[3]))
-
-    def holds(self, metrics: Mapping[str, float]) -> bool:
-        return self.metric in metrics and bool(_COMPARISONS[self.comparison](metrics[self.metric], self.bound))
-
-    def __str__(self) -> str:
-        return f"{self.metric} {self.comparison} {self.bound:g}"
 
 
 def _check_function(reference: str) -> str:
@@ -86,15 +59,9 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Function = Annotated[str, AfterValidator(_check_function)]
 Inside = Annotated[Text, AfterValidator(_check_inside)]
-Seconds = Annotated[float, Field(gt=0, le=1e8)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Stage(Section):
@@ -113,7 +80,7 @@ class Fitness(Section):
     maximize: Texts = ()
     minimize: Texts = ()
     constraints: Annotated[tuple[Annotated[str, AfterValidator(_check_constraint)], ...], BeforeValidator(_listed)] = ()
-    patterns: dict[Text, Annotated[str, AfterValidator(_check_pattern)]] = {}  # by metric
+    patterns: dict[Text, Annotated[str, AfterValidator(_check_pattern)]] = Field(default={})  # by metric
     results: Annotated[tuple[Inside, ...], BeforeValidator(_listed)] = ()  # files of metrics that the command writes
     seed: Annotated[tuple[Annotated[str, AfterValidator(_check_seed)], ...], BeforeValidator(_listed)] = ()
     timeout: Seconds = 3600
@@ -204,22 +171,6 @@ class Resources(Section):
         return self
 
 
-class Model(Section):
-    name: Text
-    base_url: Text | None = None
-    key_variable: Text = "OPENAI_API_KEY"
-    invents: bool = True
-    implements: bool = True
-    max_tokens: int = Field(16384, ge=16)  # for one reply
-    temperature: float | None = Field(None, ge=0)
-    timeout: Seconds = 900  # for one call, with all its retries
-    input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
-    output_price: float | None = Field(None, ge=0)
-
-    def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
-
-
 class Agent(Section):
     """A coding agent that implements ideas in the model's place."""
 
@@ -240,7 +191,7 @@ class TaskSpec(Section):
     context: Texts = ()
     data: Texts = ()
     fitness: Fitness
-    knobs: dict[str, Annotated[tuple[float, float], AfterValidator(_check_bounds)]] = {}
+    knobs: dict[str, Annotated[tuple[float, float], AfterValidator(_check_bounds)]] = Field(default={})
     environment: Environment = Environment()
     sandbox: Sandbox = Sandbox()
     resources: Resources = Resources()

@@ -7,13 +7,13 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from evolve.core.patch import apply_patch, named_paths
+from evolve.core.records import HUMAN
+from evolve.core.snapshot import Snapshot
+from evolve.core.source import verbatim
+from evolve.core.text import decode, one_line, printable
 from evolve.errors import EditError, InputError
-from evolve.patch import apply_patch, named_paths
-from evolve.records import HUMAN
-from evolve.snapshot import Snapshot
-from evolve.source import verbatim
 from evolve.task.task import Task
-from evolve.text import decode, one_line, printable
 
 MAX_IDEA_BYTES = 5 * 2**20
 MAX_TITLE = 200

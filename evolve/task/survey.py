@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from evolve.core.text import decode, one_line, read_bytes
 from evolve.errors import InputError
 from evolve.task.files import task_files
 from evolve.task.spec import Fitness, TaskSpec
-from evolve.text import decode, one_line, read_bytes
 
 DATA_FOLDERS = ("data", "dataset", "datasets")
 MOST_LISTED = 12

@@ -12,11 +12,11 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
+from evolve.core.snapshot import Snapshot, content_hash
+from evolve.core.text import printable
 from evolve.errors import EditError
-from evolve.snapshot import Snapshot, content_hash
 from evolve.task.globs import matches
 from evolve.task.spec import TaskSpec
-from evolve.text import printable
 
 TASK_FILE = "evolve.toml"
 MAX_EDITABLE_BYTES = 5 * 2**20

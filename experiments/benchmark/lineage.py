@@ -12,13 +12,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from evolve.ledger import Record
-from evolve.records import BASELINE, TRY, Candidate, Edit, Execution, Idea
+from evolve.core.ledger import Record
+from evolve.core.records import BASELINE, TRY, Candidate, Edit, Execution, Idea
+from evolve.core.settings import Settings
 from evolve.reports.graph import tree
 from evolve.reports.lineage import lineage, relatives
 from evolve.reports.lookup import Lookup
-from evolve.settings import Settings
-from evolve.store.run import Run
+from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Writer
 from evolve.task.spec import Fitness, TaskSpec
@@ -65,7 +65,7 @@ def _times(seconds: dict[str, float]) -> str:
     return f"{seconds['cpu'] * 1000:,.0f} ms CPU ({seconds['wall'] * 1000:,.0f} wall)"
 
 
-def _case(store: Store, run: Run, root: str, descendants: bool) -> dict[str, Any]:
+def _case(store: Store, run: StoredRun, root: str, descendants: bool) -> dict[str, Any]:
     def ids() -> list[str]:
         with store.database.read() as connection:
             return relatives(Lookup(connection, run), root, descendants=descendants)
@@ -86,7 +86,7 @@ def _seconds(work: Callable[[], object]) -> dict[str, float]:
     return {"cpu": median(cpu), "wall": median(wall)}
 
 
-def _write(store: Store, candidates: int) -> tuple[Run, list[str]]:
+def _write(store: Store, candidates: int) -> tuple[StoredRun, list[str]]:
     spec = TaskSpec(goal="Time queries.", editable=("a.py",), fitness=Fitness(command="true", maximize=("score",)))
     run = store.create_run(f"lineage-{uuid.uuid4().hex[:8]}", Task(spec, Path("lineage"), b""), Settings(), [])
     leaders = [BASELINE]

@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evolve.core.snapshot import Snapshot
 from evolve.evaluators.warp import Floats
 from evolve.experiments.benchmark.trainer import Options, predict
 from evolve.experiments.benchmark.worlds import PATH
-from evolve.snapshot import Snapshot
 
 _ROWS, _INPUTS, _CAUSES = 2400, 12, 4
 _TRUE_SEEDS = range(2**31, 2**31 + 8)  # no search draws these
 _SWITCHES = ("scaled", "squares", "skip", "anneal", "warm", "average", "mirror", "broken", "needy", "idle", "vain")
 
 
-class Change(NamedTuple):
+class NetworkChange(NamedTuple):
     key: str
     value: object
 
@@ -39,7 +39,7 @@ class Network:
     seed: int
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[NetworkChange]:
         draw, start = random.Random(f"changes {self.seed}"), self._start
         values: dict[str, list[Any]] = {
             "rate": [start["rate"] * times for times in (0.25, 4, 20)],
@@ -58,14 +58,14 @@ class Network:
             "jitter": [draw.choice((0.1, 0.5))],
             "neighbours": [0.5] * (self.seed % 2),  # one idea that can outweigh the whole network
         } | {key: ["on"] for key in _SWITCHES}
-        changes = [Change(key, value) for key in values for value in values[key]]
+        changes = [NetworkChange(key, value) for key in values for value in values[key]]
         return draw.sample(changes, len(changes))
 
     @cached_property
     def baseline(self) -> Snapshot:
         return _program(dict.fromkeys(sorted(change.key for change in self.changes), "off") | self._start)
 
-    def implement(self, change: Change, base: Snapshot) -> Snapshot:
+    def implement(self, change: NetworkChange, base: Snapshot) -> Snapshot:
         return _program(_lines(base) | {change.key: change.value})
 
     def truth(self, snapshot: Snapshot) -> float | None:

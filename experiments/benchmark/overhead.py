@@ -7,7 +7,7 @@ import numpy as np
 
 from evolve.experiments.benchmark.peers.problems import toy
 from evolve.experiments.benchmark.peers.tables import table
-from evolve.experiments.benchmark.peers.tools import TOOLS, Cell, Result, result
+from evolve.experiments.benchmark.peers.tools import TOOLS, Cell, ToolResult, result
 
 SCORER = """import program
 
@@ -25,7 +25,7 @@ def measure(work: Path, candidates: int = 2000) -> dict[str, Any]:
     return {tool: cost(result(Cell(tool, problem, size, fresh=True), work)) for tool, size in sizes.items()}
 
 
-def cost(run: Result) -> dict[str, float]:
+def cost(run: ToolResult) -> dict[str, float]:
     """The mean includes start-up. The quarters do not: it would flatter their ratio."""
     finished = sorted(execution["finished"] for execution in run.executions)
     times, seconds = zip(*run.cpu, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from evolve.evaluators.proxy.ranks import Array
 from evolve.experiments.benchmark.peers.tables import table
 from evolve.experiments.benchmark.proxy_logs import measure_logs
-from evolve.experiments.benchmark.proxy_runs import Arm, Result, simulate
+from evolve.experiments.benchmark.proxy_runs import Arm, ArmResult, simulate
 from evolve.experiments.benchmark.worlds import World
 
 KINDS = ("interacting", "saturating", "knobs", "mixed", "sparse")  # the rules were tried out on the other kinds
@@ -32,7 +32,7 @@ def measure(
     logs: Path = Path("../shared/data/logs/clean"), seeds: int = 16, budget: int = 100, kinds: Sequence[str] = KINDS
 ) -> dict[str, Any]:
     """The logs are left out where their folder is absent."""
-    runs: dict[float, list[dict[Any, Result]]] = {noise: [] for noise in NOISES}
+    runs: dict[float, list[dict[Any, ArmResult]]] = {noise: [] for noise in NOISES}
     for place, (_, kind, noise) in enumerate(product(range(seeds), kinds, NOISES)):
         world = World(kind, _FIRST_SEED + place, 3 * budget, noise)
         plain = {cap: simulate(world, Arm(), round(cap * budget)) for cap in PLAIN_CAPS}
@@ -46,12 +46,12 @@ def measure(
     }
 
 
-def _summary(results: list[Result]) -> dict[str, float | None]:
+def _summary(results: list[ArmResult]) -> dict[str, float | None]:
     known = {name: [v for each in results if (v := getattr(each, name)) is not None] for name in vars(results[0])}
     return {"runs": len(results), **{name: fmean(values) if values else None for name, values in known.items()}}
 
 
-def _compare(runs: list[dict[Any, Result]], arm: str) -> dict[str, Any]:
+def _compare(runs: list[dict[Any, ArmResult]], arm: str) -> dict[str, Any]:
     """Against the plain search on the same worlds, with 95% intervals from resampling those worlds."""
     points = np.array([[(run[key].cost, run[key].gain) for key in (*PLAIN_CAPS, arm)] for run in runs])
     samples = np.random.default_rng(0).integers(len(runs), size=(1000, len(runs)))

@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from evolve.core.records import Trial
 from evolve.evaluators.proxy.ranks import auc, spearman, standing
-from evolve.records import Trial
 from evolve.study.logs import read_log
 from evolve.study.proxy_check import WARM_UP, replay
 

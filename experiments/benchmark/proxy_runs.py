@@ -4,17 +4,17 @@ import random
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Execution, Idea
+from evolve.core.settings import Settings
+from evolve.core.snapshot import Snapshot
 from evolve.evaluators.proxy.ranks import crashes_last, standing
-from evolve.evaluators.proxy.screening import stage_records
 from evolve.evaluators.proxy.trust import proxy_record
+from evolve.evaluators.screening import stage_records
 from evolve.experiments.benchmark.simulate import drive
 from evolve.experiments.benchmark.worlds import METRIC, PATH, SPEC, World
 from evolve.ideation.triage import Triage
-from evolve.ledger import Ledger
-from evolve.records import Execution, Idea
 from evolve.search.search import Search
-from evolve.settings import Settings
-from evolve.snapshot import Snapshot
 from evolve.task.spec import Stage
 
 STAGE_COST = 0.1  # of a full execution
@@ -37,7 +37,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Result:
+class ArmResult:
     gain: float  # true
     cost: float  # in full executions, confirmation included
     ideas: int
@@ -46,7 +46,7 @@ class Result:
     stage_spearman: float | None
 
 
-def simulate(world: World, arm: Arm, executions: int) -> Result:
+def simulate(world: World, arm: Arm, executions: int) -> ArmResult:
     """One run, with an instant model that writes each new idea on the present base."""
     spec = _STAGED if arm.stage else SPEC
     ledger = Ledger()
@@ -57,14 +57,14 @@ def simulate(world: World, arm: Arm, executions: int) -> Result:
 
     def ask() -> Execution | None:
         while True:
-            for _ in range(min(search.appetite(), len(unwritten))):
+            for _ in range(min(search.ideas_wanted(), len(unwritten))):
                 (change, title), base = unwritten.pop(), ledger.snapshot(search.base().snapshot)
                 idea = ledger.put(Idea(ledger.next_id(Idea), title, origin="invent", status="ready"))
                 ledger.add_edit(idea.id, base, world.implement(change, base))
             if triage:
                 triage.update()
             execution = search.ask(ideas_coming=bool(unwritten))
-            if execution or not (unwritten and search.appetite()):
+            if execution or not (unwritten and search.ideas_wanted()):
                 return execution
 
     def execute(execution: Execution) -> Execution:
@@ -80,7 +80,7 @@ def simulate(world: World, arm: Arm, executions: int) -> Result:
         return replace(execution, seconds=seconds, status="ok", metrics={METRIC: score})
 
     drive(search, ask, execute, WORKERS)
-    return Result(
+    return ArmResult(
         gain=world.truth(ledger.snapshot(ledger.candidates[search.verdict().candidate].snapshot)) or 0.0,
         cost=sum(execution.seconds for execution in ledger.finished),
         ideas=len(ledger.ideas),

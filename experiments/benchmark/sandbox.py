@@ -10,12 +10,12 @@ from pathlib import Path
 
 import psutil
 
+from evolve.core.jobs import Job
 from evolve.errors import RunError
-from evolve.evaluators.execute import execute, isolation
+from evolve.evaluators.execution.execute import execute, isolation
+from evolve.evaluators.execution.site import prepare
 from evolve.evaluators.sandbox import libc
-from evolve.jobs import Job
 from evolve.task.load import load_task
-from evolve.workers.site import prepare
 
 REPEATS = 200
 CROWD, SLEEP = 64, 20

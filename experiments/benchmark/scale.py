@@ -12,11 +12,11 @@ from typing import Any
 import psutil
 
 from evolve.api.query import RunView
+from evolve.core.patch import diff_text
+from evolve.core.snapshot import Snapshot
 from evolve.errors import RunError
 from evolve.experiments.benchmark.busy import busy_share
 from evolve.experiments.benchmark.peers.tables import table
-from evolve.patch import diff_text
-from evolve.snapshot import Snapshot
 
 SETTINGS = 40
 TASK = """goal = "Raise the score."

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Execution, Idea, Origin
+from evolve.core.settings import Settings
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.worlds import METRIC, SPEC
-from evolve.ledger import Ledger
-from evolve.records import Execution, Idea, Origin
 from evolve.search.search import Part, Search
-from evolve.settings import Settings
-from evolve.snapshot import Snapshot
 
 Execute = Callable[[Execution], Execution]  # from the running record to the finished one, with its `seconds`
 
@@ -68,7 +68,7 @@ def executor(world: Simulated, ledger: Ledger) -> Execute:
 
 
 @dataclass(frozen=True)
-class Run(Generic[W]):
+class Simulation(Generic[W]):
     world: W
     ledger: Ledger
     search: Search
@@ -82,7 +82,7 @@ class Run(Generic[W]):
         return self.truth(self.search.verdict().candidate) or 0.0
 
 
-def simulate(world: W, settings: Settings, starters: bool, without: Collection[Part] = ()) -> Run[W]:
+def simulate(world: W, settings: Settings, starters: bool, without: Collection[Part] = ()) -> Simulation[W]:
     """One run. The ideas are all `starters`, or come from an instant model that writes each on the present base."""
     ledger = Ledger()
     ledger.add_candidate(world.baseline)
@@ -95,14 +95,14 @@ def simulate(world: W, settings: Settings, starters: bool, without: Collection[P
 
     def ask() -> Execution | None:
         while True:
-            for _ in range(min(search.appetite(), len(unwritten))):
+            for _ in range(min(search.ideas_wanted(), len(unwritten))):
                 write(ledger.snapshot(search.base().snapshot), "invent")
             execution = search.ask(ideas_coming=bool(unwritten))
-            if execution or not (unwritten and search.appetite()):
+            if execution or not (unwritten and search.ideas_wanted()):
                 return execution
 
     while starters and unwritten:
         write(world.baseline, "starter")
     search = Search(ledger, SPEC, settings, without)
     drive(search, ask, executor(world, ledger), settings.workers)
-    return Run(world, ledger, search)
+    return Simulation(world, ledger, search)

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
+from evolve.core.records import BASELINE, Credit
+from evolve.core.settings import Settings, Strategy
 from evolve.experiments.benchmark.networks import Network
-from evolve.experiments.benchmark.simulate import Run, drive, executor, simulate
+from evolve.experiments.benchmark.simulate import Simulation, drive, executor, simulate
 from evolve.experiments.benchmark.worlds import KINDS, SPEC, World
-from evolve.records import BASELINE, Credit
+from evolve.operators.build import ProgramBuilder
+from evolve.operators.genome import Gene, Genes
 from evolve.search.ablation import Ablation
-from evolve.search.genes import Gene, Genes
 from evolve.search.search import Part
-from evolve.search.splice import Splicer
-from evolve.settings import Settings, Strategy
 
 FIRST_SEED = 1000  # the search was tuned on lower seeds,
 UNSEEN = ("mixed", "fragile", "sparse")  # and never on these kinds of world
@@ -82,7 +82,7 @@ def _ratio(row: dict[str, Any]) -> str:
 
 def _run(
     scenario: Scenario, kind: str, seed: int, strategy: Strategy = "evolve", without: Sequence[Part] = ()
-) -> Run[World]:
+) -> Simulation[World]:
     settings = Settings(executions=scenario.executions, workers=scenario.workers, seed=seed, strategy=strategy)
     return simulate(World(kind, seed, scenario.ideas, scenario.noise), settings, scenario.starters, without)
 
@@ -130,14 +130,14 @@ def _against(ours: Sequence[float], theirs: Sequence[float], unseen: Sequence[in
     return {"gain": fmean(ours), "ratio": ratio(every), "interval": interval, "unseen": ratio(unseen), "gains": ours}
 
 
-def _check_gains(runs: Sequence[Run[World]], tallies: Tallies) -> None:
+def _check_gains(runs: Sequence[Simulation[World]], tallies: Tallies) -> None:
     for run in runs:
         if (verdict := run.search.verdict()).candidate != BASELINE:
             low, high = verdict.gains[0].interval
             tallies["gain intervals that hold the truth"].append(low <= run.gain <= high)
 
 
-def _check_credits(run: Run[World], tallies: Tallies) -> None:
+def _check_credits(run: Simulation[World], tallies: Tallies) -> None:
     verdict = run.search.verdict()
     for truth, low, high in _truths(run, run.search.credits()):
         tallies["the search's own intervals that hold the truth"].append(low <= truth <= high)
@@ -153,14 +153,14 @@ def _check_credits(run: Run[World], tallies: Tallies) -> None:
         tallies["ablation intervals that hold the truth"] += hits
 
 
-def _truths(run: Run[World], credits: Sequence[Credit]) -> Iterator[tuple[float, float, float]]:
+def _truths(run: Simulation[World], credits: Sequence[Credit]) -> Iterator[tuple[float, float, float]]:
     """Each credit's true value and interval, where the winner merges and runs both with the idea and without."""
     genes, winner = Genes(run.ledger, SPEC), run.search.verdict().candidate
-    carried, splicer = genes.of(winner), Splicer(run.ledger, genes)
+    carried, builder = genes.of(winner), ProgramBuilder(run.ledger, genes)
     for credit in credits:
         others = [gene for gene in carried if genes.idea(gene.root) != credit.id]
         inside = len(others) < len(carried)
-        program = splicer.build(winner, others if inside else [*carried, Gene(run.ledger.edits_of(credit.id)[0].id)])
+        program = builder.build(winner, others if inside else [*carried, Gene(run.ledger.edits_of(credit.id)[0].id)])
         truth = run.world.truth(program.snapshot) if program else None
         if truth is not None and credit.low is not None and credit.high is not None:
             yield (run.gain - truth if inside else truth - run.gain), credit.low, credit.high

@@ -5,11 +5,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers.drivers.harness import execute
 from evolve.experiments.benchmark.peers.problems import Problem, example
 from evolve.experiments.benchmark.peers.tables import mean_and_margin, table
 from evolve.experiments.benchmark.peers.tools import OURS, PEERS, Cell, result, save
-from evolve.snapshot import Snapshot
 
 TASKS = {"digits": "accuracy", "language-model": "bits per character"}
 FRESH_SEEDS = 8  # for each run's winner

@@ -9,7 +9,7 @@ import random
 from dataclasses import dataclass
 from functools import cached_property
 
-from evolve.snapshot import Snapshot
+from evolve.core.snapshot import Snapshot
 from evolve.task.spec import Fitness, TaskSpec
 
 PATH = "program.txt"
@@ -48,7 +48,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Change:
+class WorldChange:
     """An idea, with the truth about it."""
 
     name: str
@@ -71,8 +71,8 @@ class World:
     noise: float
 
     @cached_property
-    def changes(self) -> list[Change]:
-        draw, changes = random.Random(f"{self.kind} {self.seed}"), list[Change]()
+    def changes(self) -> list[WorldChange]:
+        draw, changes = random.Random(f"{self.kind} {self.seed}"), list[WorldChange]()
         for index in range(self.ideas):
             changes.append(_invent(KINDS[self.kind], draw, index, changes))
         return changes
@@ -82,7 +82,7 @@ class World:
         lines = (f"{c.name} = {'off' if c.peak is None else 1.0}" for c in self.changes)
         return Snapshot({PATH: "\n".join(lines).encode()})
 
-    def implement(self, change: Change, base: Snapshot) -> Snapshot:
+    def implement(self, change: WorldChange, base: Snapshot) -> Snapshot:
         lines = base.files[PATH].split(b"\n")
         value = change.name if change.peak is None else 2.0
         lines[change.line] = f"{self.changes[change.line].name} = {value}".encode()
@@ -90,7 +90,7 @@ class World:
 
     def truth(self, snapshot: Snapshot) -> float | None:
         """The score without noise, which is 0 for the baseline. `None` if the program crashes."""
-        active: dict[str, tuple[Change, str]] = {}
+        active: dict[str, tuple[WorldChange, str]] = {}
         for owner, line in zip(self.changes, snapshot.files[PATH].decode().split("\n"), strict=True):
             value = line.partition(" = ")[2]
             if value not in ("off", "1.0"):
@@ -110,10 +110,10 @@ class World:
         return None if truth is None else truth + random.Random(f"{snapshot.id} {seed}").gauss(0, self.noise)
 
 
-def _invent(kind: Kind, draw: random.Random, index: int, earlier: list[Change]) -> Change:
+def _invent(kind: Kind, draw: random.Random, index: int, earlier: list[WorldChange]) -> WorldChange:
     name, size, lot = f"x{index}", draw.lognormvariate(0, 0.6), draw.random()
     if draw.random() < kind.knobs:
-        return Change(name, index, size * draw.choice((0.3, 1.0)), peak=draw.uniform(-0.5, 3.5))
+        return WorldChange(name, index, size * draw.choice((0.3, 1.0)), peak=draw.uniform(-0.5, 3.5))
     effect = 0.0
     if lot < kind.good + kind.harmful + kind.ruinous:
         effect = size * (1 if lot < kind.good else -1 if lot < kind.good + kind.harmful else -10)
@@ -122,7 +122,7 @@ def _invent(kind: Kind, draw: random.Random, index: int, earlier: list[Change]) 
         draw.choice(switches[-20:]) if switches and draw.random() < share else None
         for share in (kind.rivals, kind.dependent, kind.interacting)
     )
-    return Change(
+    return WorldChange(
         name,
         rival.line if rival else index,
         abs(effect) + 0.5 if needed else effect,
@@ -135,7 +135,7 @@ def _invent(kind: Kind, draw: random.Random, index: int, earlier: list[Change]) 
     )
 
 
-def _contribution(change: Change, value: str, active: dict[str, tuple[Change, str]]) -> float:
+def _contribution(change: WorldChange, value: str, active: dict[str, tuple[WorldChange, str]]) -> float:
     if change.peak is not None:
         level = math.log2(float(value))
         if level > change.peak + 4:

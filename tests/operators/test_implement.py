@@ -6,12 +6,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from evolve.core.records import Idea
+from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
 from evolve.operators import implement
 from evolve.operators.implement import Order
 from evolve.operators.prompting import ROOM, Briefing, readable
-from evolve.records import Idea
-from evolve.snapshot import Snapshot
 from evolve.task.load import load_task
 from tests.support.model_server import edit, whole_file
 from tests.support.tasks import TOML, write_files

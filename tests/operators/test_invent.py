@@ -61,7 +61,7 @@ VALUES = st.recursive(
     st.none() | st.booleans() | st.floats() | st.text(st.characters(), max_size=8),
     lambda inner: (
         st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from([*invent.Proposal.model_fields, "ideas", "forecast"]), inner)
+        | st.dictionaries(st.sampled_from([*invent.InventedIdea.model_fields, "ideas", "forecast"]), inner)
     ),
 )
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evolve.core.snapshot import Snapshot
 from evolve.operators.chance import seeded
 from evolve.operators.knobs import find_knobs, turned
 from evolve.operators.tune import blend, nudge
-from evolve.snapshot import Snapshot
 
 
 def knobs_of(old, new, path="train.py", bounds=None):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evolve import merge
+from evolve.core import merge
 from evolve.errors import EditError
 from evolve.operators import implement, invent
 from evolve.task.load import load_task

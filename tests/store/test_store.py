@@ -9,9 +9,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from evolve.errors import InputError
-from evolve.ledger import Ledger
-from evolve.records import (
+from evolve.core.ledger import Ledger
+from evolve.core.records import (
     Call,
     Credit,
     Execution,
@@ -24,7 +23,8 @@ from evolve.records import (
     Trial,
     Verdict,
 )
-from evolve.settings import Settings
+from evolve.core.settings import Settings
+from evolve.errors import InputError
 from evolve.store import rows, schema
 from evolve.store.database import VERSION_TABLE
 from evolve.store.store import Store

@@ -1,8 +1,8 @@
 """Written runs of any task folder, in any database, whose edits are given file by file."""
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, TRY, Credit, Gain, Verdict
-from evolve.settings import Settings
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Credit, Gain, Verdict
+from evolve.core.settings import Settings
 from evolve.store.store import Store
 from evolve.task.load import load_task
 from tests.support.tasks import switches_task

@@ -3,14 +3,13 @@
 import itertools
 from dataclasses import replace
 
+from evolve.core.attempts import attempt
+from evolve.core.jobs import Reply
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Credit, Execution, Idea, Log, Verdict
+from evolve.core.settings import Model, Settings
 from evolve.ideation.ideation import Ideation
-from evolve.jobs import Reply
-from evolve.ledger import Ledger
-from evolve.outcomes import attempt
-from evolve.records import BASELINE, TRY, Credit, Execution, Idea, Log, Verdict
-from evolve.settings import Settings
 from evolve.task.load import load_task
-from evolve.task.spec import Model
 from tests.support.model_server import Asked, edit, ideas
 from tests.support.tasks import TOML, write_files
 
@@ -38,7 +37,7 @@ def setting(request):
 
 
 class Bench:
-    """Plays the search's part, so that a test can set its appetite, base and stranded ideas."""
+    """Plays the search's part, so that a test can set its ideas_wanted, base and stranded ideas."""
 
     def __init__(self, folder, toml=TOML, files=None, history=(), **settings):
         write_files(folder, {"evolve.toml": toml, "model.py": CODE, "score.py": "pass\n"} | (files or {}))
@@ -60,7 +59,7 @@ class Bench:
         self.settings = self.settings.model_copy(update=settings)
         self.ideation = Ideation(self.ledger, self.task, self.settings, self, self.history)
 
-    def appetite(self):
+    def ideas_wanted(self):
         return max(0, self.hunger - self.ledger.count("ready"))
 
     def base(self):

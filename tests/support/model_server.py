@@ -33,7 +33,7 @@ class Asked:
 
     @classmethod
     def of(cls, request):
-        """The view of an `evolve.jobs.Request`, for tests that need no HTTP."""
+        """The view of an `evolve.core.jobs.Request`, for tests that need no HTTP."""
         return cls({"messages": list(request.messages), "model": request.model and request.model.name})
 
     @property

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, TRY, Candidate, Edit, Execution, Idea, Prediction
-from evolve.snapshot import Snapshot
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Candidate, Edit, Execution, Idea, Prediction
+from evolve.core.snapshot import Snapshot
 from evolve.task.spec import TaskSpec
 
 BASE = Snapshot({"model.py": b"start = 0\n"})

@@ -4,13 +4,13 @@ import random
 from dataclasses import replace
 from types import SimpleNamespace
 
+from evolve.core.ledger import Ledger
+from evolve.core.records import Idea
+from evolve.core.settings import Settings
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.simulate import drive
-from evolve.ledger import Ledger
-from evolve.records import Idea
 from evolve.search.ablation import Ablation
 from evolve.search.search import Search
-from evolve.settings import Settings
-from evolve.snapshot import Snapshot
 from evolve.task.spec import TaskSpec
 
 

@@ -4,9 +4,10 @@ import shutil
 import textwrap
 import time
 
-from evolve.evaluators.execute import execute
-from evolve.jobs import Job, Site
-from evolve.snapshot import Snapshot
+from evolve.core.jobs import Job
+from evolve.core.snapshot import Snapshot
+from evolve.evaluators.execution.execute import execute
+from evolve.evaluators.execution.site import Site
 from evolve.task.spec import TaskSpec
 from tests.support.tasks import write_files
 

@@ -2,8 +2,8 @@
 
 import textwrap
 
-from evolve.patch import diff_text
-from evolve.snapshot import Snapshot
+from evolve.core.patch import diff_text
+from evolve.core.snapshot import Snapshot
 
 TOML = """\
 goal = "Raise the score."

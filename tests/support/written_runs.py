@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from evolve.ledger import Ledger
-from evolve.records import BASELINE, TRY, Execution, Idea, Log
-from evolve.settings import Settings
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, TRY, Execution, Idea, Log
+from evolve.core.settings import Settings
 from evolve.store.store import Store
 from evolve.store.writer import Extras, Writer
 from evolve.task.load import load_task

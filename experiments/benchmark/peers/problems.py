@@ -7,7 +7,7 @@ import string
 from dataclasses import dataclass
 from pathlib import Path
 
-from evolve.snapshot import Snapshot
+from evolve.core.snapshot import Snapshot
 from evolve.task.load import load_task
 from evolve.task.spec import Fitness, TaskSpec
 from evolve.task.starters import starter_ideas

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable
 
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers.drivers.harness import END, START, join, split
 from evolve.experiments.benchmark.peers.source import IdeaSource
-from evolve.snapshot import Snapshot
 
 Responder = Callable[[IdeaSource, str], str]
 

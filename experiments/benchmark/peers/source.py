@@ -4,9 +4,9 @@ import random
 from contextlib import suppress
 from itertools import cycle, islice
 
-from evolve import merge
+from evolve.core import merge
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers.problems import Problem, ScriptedIdea
-from evolve.snapshot import Snapshot
 
 
 class IdeaSource:

@@ -57,7 +57,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     files: dict[str, str]  # the program that the tool returned
     claimed: float  # the score that it reported for that program
     gain_reported: bool
@@ -83,12 +83,12 @@ def install(work: Path) -> None:
         marker.touch()
 
 
-def result(cell: Cell, work: Path) -> Result:
+def result(cell: Cell, work: Path) -> ToolResult:
     """Run the cell, unless the work folder holds its result already."""
     saved = work / "results" / f"{cell.name}.json"
     if not saved.exists():
         save(saved, asdict(_run(cell, work)))
-    return Result(**json.loads(saved.read_text()))
+    return ToolResult(**json.loads(saved.read_text()))
 
 
 def save(path: Path, value: object) -> None:
@@ -98,7 +98,7 @@ def save(path: Path, value: object) -> None:
     path.with_suffix(".part").replace(path)
 
 
-def _run(cell: Cell, work: Path) -> Result:
+def _run(cell: Cell, work: Path) -> ToolResult:
     if not is_isolated():
         raise RunError(
             "The tools run only in a network namespace with loopback alone; the benchmark command makes one."
@@ -115,7 +115,7 @@ def _run(cell: Cell, work: Path) -> Result:
     return found
 
 
-def _run_peer(cell: Cell, folder: Path, url: str, work: Path) -> Result:
+def _run_peer(cell: Cell, folder: Path, url: str, work: Path) -> ToolResult:
     problem = cell.problem
     order = {
         "task": str(problem.folder),
@@ -135,10 +135,10 @@ def _run_peer(cell: Cell, folder: Path, url: str, work: Path) -> Result:
     files = harness.split(winner["program"])
     executions = [json.loads(line) for line in (folder / "executions.jsonl").read_text().splitlines()]
     texts = {path: content.decode() for path, content in files.items()}
-    return Result(texts, winner["claimed"], files != problem.baseline.files, executions, cpu)
+    return ToolResult(texts, winner["claimed"], files != problem.baseline.files, executions, cpu)
 
 
-def _run_ours(cell: Cell, folder: Path, url: str) -> Result:
+def _run_ours(cell: Cell, folder: Path, url: str) -> ToolResult:
     """Through the command, as a user would. `PYTHONPATH` makes it the same copy of the product as this one."""
     db = f"sqlite:///{folder}/runs.db"
     options = {"name": "run", "db": db, "model": "scripted", "base-url": url, "strategy": cell.tool}
@@ -153,7 +153,7 @@ def _run_ours(cell: Cell, folder: Path, url: str) -> Result:
         {"finished": each["started_at"] + each["seconds"], "metrics": each["metrics"]}
         for each in RunView("run", db).executions()
     ]
-    return Result(files, best["score"], best["confirmed"], executions, cpu)
+    return ToolResult(files, best["score"], best["confirmed"], executions, cpu)
 
 
 def _python(peer: str, work: Path) -> Path:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evolve.core.records import Trial
 from evolve.evaluators.proxy.model import WINDOW, Proxy
-from evolve.records import Trial
 
 
 def taught(good, bad, count=40):

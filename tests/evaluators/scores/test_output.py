@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evolve.evaluators.capture import Capture, Tail
+from evolve.core.text import storable
+from evolve.evaluators.execution.capture import Capture, Tail
+from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.sandbox.client import ERRORS, OUTPUT
 from evolve.evaluators.scores import advice
 from evolve.evaluators.scores.series import CURVE_POINTS
 from evolve.evaluators.scores.stream import MAX_METRICS, WINDOW
-from evolve.evaluators.secrets import Secrets
-from evolve.text import storable
 
 TRAINER = """\
 {'loss': 0.71, 'learning_rate': 2e-05, 'epoch': 1.0}

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from evolve.api.query import RunView
-from evolve.records import Gain
+from evolve.core.records import Gain
 from evolve.store.store import Store
 from evolve.store.writer import Extras, Writer
 from tests.support.commands import evolve

@@ -10,8 +10,8 @@ import pytest
 from sqlalchemy import text, update
 
 from evolve.api.query import RunView, runs
+from evolve.core.records import Call, Gain, Transcript, Verdict
 from evolve.errors import InputError
-from evolve.records import Call, Gain, Transcript, Verdict
 from evolve.store import schema
 from evolve.store.store import Store
 from evolve.store.writer import Writer

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from evolve.api.report import report, ui
+from evolve.core.records import Gain, Verdict
 from evolve.errors import InputError
-from evolve.records import Gain, Verdict
 from evolve.reports.page_charts import charts
 from evolve.reports.page_view import View
 from evolve.store.store import Store

@@ -5,8 +5,8 @@ import pytest
 
 from evolve.api import review
 from evolve.api.gap import gap
+from evolve.core.records import BASELINE, TRY, Call, Transcript
 from evolve.errors import InputError, RunError
-from evolve.records import BASELINE, TRY, Call, Transcript
 from evolve.store import rows
 from evolve.store.store import Store
 from evolve.study.gap import SCALES

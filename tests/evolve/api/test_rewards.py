@@ -3,8 +3,8 @@ import pickle
 import pytest
 
 from evolve.api.rewards import FAILURE, execution_reward, proxy_reward
+from evolve.core.records import Trial
 from evolve.errors import InputError, RunError
-from evolve.records import Trial
 from evolve.store.store import Store
 from tests.support.tasks import MODEL, TOML, idea_file, switch_on, switches_task
 from tests.support.written_runs import WrittenRun

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from evolve.cli.main import main
-from evolve.records import Prediction, Verdict
+from evolve.core.records import Prediction, Verdict
 from evolve.store.store import Store
 from tests.support.logs import CHANGES, RESULTS, long_log
 from tests.support.tasks import TOML, switches_task

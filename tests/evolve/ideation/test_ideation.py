@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from evolve.jobs import Reply
-from evolve.records import Call
-from evolve.task.spec import Model
+from evolve.core.jobs import Reply
+from evolve.core.records import Call
+from evolve.core.settings import Model
 from tests.support.ideation import Bench, counting, setting
 from tests.support.model_server import edit, ideas
 from tests.support.tasks import TOML

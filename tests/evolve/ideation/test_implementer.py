@@ -1,6 +1,6 @@
 import pytest
 
-from evolve.jobs import Reply
+from evolve.core.jobs import Reply
 from tests.support.ideation import SCRIPTED, Bench, setting
 from tests.support.model_server import edit
 from tests.support.tasks import TOML

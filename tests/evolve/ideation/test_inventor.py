@@ -1,6 +1,6 @@
 import pytest
 
-from evolve.records import Execution, Log, Trial
+from evolve.core.records import Execution, Log, Trial
 from tests.support.ideation import Bench, counting, setting
 from tests.support.model_server import ideas
 from tests.support.tasks import TOML

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from evolve.records import Idea
+from evolve.core.records import Idea
 from tests.support.ideation import CODE, Bench
 from tests.support.model_server import edit, ideas
 from tests.support.tasks import TOML

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evolve.core.records import Trial
 from evolve.errors import RunError
 from evolve.evaluators.proxy.trust import proxy_record
 from evolve.ideation.triage import Triage
-from evolve.records import Trial
 from tests.support.queue import finish, implement, new_ledger, propose, reopened, run, send, spec
 
 TOPICS = {"optimizer": 2.0, "schedule": 1.0, "dropout": -1.0, "tying": -2.0}

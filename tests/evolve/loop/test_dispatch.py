@@ -3,13 +3,13 @@
 import pytest
 from sqlalchemy import create_engine, text
 
+from evolve.core.jobs import Outcome
+from evolve.core.records import Execution, Idea
 from evolve.errors import RunError
-from evolve.jobs import Outcome
+from evolve.executors.ray.executor import open_pool
 from evolve.loop.dispatch import ATTEMPTS, LOST_IN_A_ROW, Dispatcher
 from evolve.loop.state import claimed
-from evolve.records import Execution, Idea
 from evolve.search.search import Search
-from evolve.workers.pool import open_pool
 from tests.support.edited_runs import family
 
 LOST = Outcome("lost", reason="The worker died.")

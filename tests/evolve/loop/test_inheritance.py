@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from evolve.ledger import Ledger
+from evolve.core.ledger import Ledger
+from evolve.core.records import BASELINE, Idea, Verdict
 from evolve.loop.opening import first_ledger
-from evolve.records import BASELINE, Idea, Verdict
 from evolve.task.load import load_task
 from tests.support import model_server as model
 from tests.support.tasks import MODEL, TOML, idea_file, switches_task, write_files

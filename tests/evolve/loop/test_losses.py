@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 import evolve
-from evolve.jobs import Outcome
-from evolve.workers.pool import Pool
+from evolve.core.jobs import Outcome
+from evolve.executors.ray.executor import Pool
 from tests.support.tasks import TOML, switches_task
 
 STAGED = TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python score.py"\n'

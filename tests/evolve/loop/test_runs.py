@@ -4,9 +4,9 @@ import pytest
 import ray
 
 import evolve
-from evolve.jobs import Job
+from evolve.core.jobs import Job
+from evolve.executors.ray.executor import open_pool
 from evolve.task.load import load_task
-from evolve.workers.pool import open_pool
 from tests.support.edited_runs import EditedRun
 from tests.support.processes import until
 from tests.support.tasks import MODEL, TOML, idea_file, switch_on, switches_task, write_files

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.api.query import RunView
-from evolve.records import Candidate
+from evolve.core.records import Candidate
 from evolve.reports.graph import tree
 from evolve.store.store import Store
 from tests.support.commands import evolve

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from evolve.api.report import report, ui
-from evolve.records import BASELINE, Credit, Gain, Verdict
+from evolve.core.records import BASELINE, Credit, Gain, Verdict
 from tests.support.written_runs import WrittenRun
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="x">a</a><b>&amp;%{x}'

@@ -2,9 +2,9 @@ import pytest
 
 from evolve.api.query import RunView
 from evolve.cli.summary import command
-from evolve.records import Call, Credit, Gain, Verdict
+from evolve.core.records import Call, Credit, Gain, Verdict
+from evolve.core.settings import Model
 from evolve.reports import wording
-from evolve.task.spec import Model
 from tests.support.commands import evolve
 from tests.support.edited_runs import EditedRun, family, finished_family
 from tests.support.tasks import TOML, switches_task

@@ -1,6 +1,6 @@
 import pytest
 
-from evolve.records import BASELINE
+from evolve.core.records import BASELINE
 from tests.support.searches import Bench, additive
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from evolve.outcomes import attempt
-from evolve.records import BASELINE, TRY, Execution
+from evolve.core.attempts import attempt
+from evolve.core.records import BASELINE, TRY, Execution
 from evolve.search.search import EXHAUSTED, SPENT, minimum_executions
 from tests.support.searches import Bench, additive
 
@@ -169,7 +169,7 @@ def test_winding_down_waits_for_the_jobs_in_flight():
     bench.step(3)
     running = search.ask()
     search.wind_down("Stopped.")
-    assert (search.ask(), search.appetite(), search.done) == (None, 0, False)
+    assert (search.ask(), search.ideas_wanted(), search.done) == (None, 0, False)
     search.tell(bench.execute(running))
     assert search.ask().purpose == "confirmation"
     assert (bench.finish().confirmed, search.stop_reason) == (True, "Stopped.")
@@ -242,7 +242,7 @@ def test_it_keeps_the_budget_for_a_slow_model():
     while execution := search.ask(ideas_coming=True):
         search.tell(bench.execute(execution))
     assert 9 < len(bench.ledger.executions) < 40
-    assert (search.done, search.appetite() > 0) == (False, True)
+    assert (search.done, search.ideas_wanted() > 0) == (False, True)
 
 
 def test_a_rival_replaces_the_idea_that_it_collides_with():

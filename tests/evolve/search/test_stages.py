@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from evolve.core.records import BASELINE, TRY
 from evolve.evaluators.proxy.experience import Experience
-from evolve.evaluators.proxy.screening import stage_records
-from evolve.records import BASELINE, TRY
+from evolve.evaluators.screening import stage_records
 from evolve.search.stages import Stages
 from tests.support.queue import BASE, finish, implement, new_ledger, propose, reopened, run, spec
 

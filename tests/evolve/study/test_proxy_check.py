@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from evolve.records import Trial
+from evolve.core.records import Trial
 from evolve.study import proxy_check
 from evolve.study.logs import read_log
 from evolve.study.proxy_check import check, leak_warning, replay

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError, InputError
-from evolve.snapshot import Snapshot
 from evolve.task.load import load_task
 from evolve.task.starters import WrittenIdea, apply_diff, parse_idea, starter_ideas
 from tests.support.tasks import MODEL, idea_file, switch_on, switches_task

@@ -9,7 +9,7 @@ from evolve.experiments.benchmark import busy, noise, overhead, tasks
 from evolve.experiments.benchmark.pages import write_table
 from evolve.experiments.benchmark.peers.process import run_tool
 from evolve.experiments.benchmark.peers.tables import mean_and_margin
-from evolve.experiments.benchmark.peers.tools import TOOLS, Result, save
+from evolve.experiments.benchmark.peers.tools import TOOLS, ToolResult, save
 
 
 def test_the_margin_is_that_of_a_t_interval():
@@ -24,7 +24,7 @@ def test_busy_leaves_out_the_start_and_the_end():
 def test_start_up_counts_in_the_mean_cost_but_not_in_its_growth():
     executions = [{"finished": second, "metrics": {}} for second in range(10, 15)]
     cpu = [(0, 0), (10, 5), (11, 6), (12, 7), (13, 8), (14, 11)]
-    cost = overhead.cost(Result({}, 0, False, executions, cpu))
+    cost = overhead.cost(ToolResult({}, 0, False, executions, cpu))
     assert cost == {"executions": 5, "milliseconds": 2200, "growth": 3}
 
 
@@ -46,7 +46,7 @@ def test_a_tool_gets_none_of_the_users_keys_and_its_failure_is_an_error(tmp_path
 def test_finished_runs_are_read_from_the_work_folder(tmp_path):
     for tool in TOOLS:
         for seed in range(2):
-            saved = Result({}, noise.TRUE_SCORE + seed, bool(seed), [], [])
+            saved = ToolResult({}, noise.TRUE_SCORE + seed, bool(seed), [], [])
             save(tmp_path / "results" / f"noise-{tool}-8-{seed}.json", asdict(saved))
     assert "| GEPA | 1 of 2 | +0.50 |" in noise.markdown(noise.measure(tmp_path, executions=8, seeds=2))
 

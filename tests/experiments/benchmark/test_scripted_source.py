@@ -4,6 +4,8 @@ from functools import partial
 import openai
 import pytest
 
+from evolve.core.records import Idea
+from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers import replies
 from evolve.experiments.benchmark.peers.drivers.harness import join, split
 from evolve.experiments.benchmark.peers.problems import example
@@ -11,8 +13,6 @@ from evolve.experiments.benchmark.peers.server import serving
 from evolve.experiments.benchmark.peers.source import IdeaSource
 from evolve.operators import implement, invent
 from evolve.operators.prompting import Briefing
-from evolve.records import Idea
-from evolve.snapshot import Snapshot
 from evolve.task.load import load_task
 from evolve.task.starters import starter_ideas
 from evolve.task.task import syntax_error

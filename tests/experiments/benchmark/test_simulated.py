@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from evolve.core.settings import Settings
 from evolve.experiments.benchmark import simulated
 from evolve.experiments.benchmark.networks import Network
 from evolve.experiments.benchmark.simulate import simulate
 from evolve.experiments.benchmark.worlds import KINDS, World
-from evolve.settings import Settings
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,0 +1,83 @@
+"""Collects what a process prints and returns."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+from evolve.core.text import printable
+from evolve.evaluators.execution.secrets import Secrets
+from evolve.evaluators.sandbox.client import ERRORS, OUTPUT, RESULT
+from evolve.evaluators.scores.readings import Readings, printed
+from evolve.evaluators.scores.stream import WINDOW, Stream
+
+TAIL = 8192  # bytes of output that are kept
+_REPORT_EVERY = 2.0  # seconds
+
+
+class Tail:
+    """The end of an execution's output: both streams of all its processes, in the order of arrival."""
+
+    def __init__(self, on_output: Callable[[str], None] | None = None) -> None:
+        self._on_output = on_output
+        self._bytes = b""
+        self._reported = b""
+        self._due = time.monotonic() + _REPORT_EVERY
+
+    def add(self, chunk: bytes) -> None:
+        self._bytes = (self._bytes + chunk[-TAIL:])[-TAIL:]
+        if self._on_output and time.monotonic() >= self._due and self._bytes != self._reported:
+            self._reported, self._due = self._bytes, time.monotonic() + _REPORT_EVERY
+            self._on_output(str(self))
+
+    def __str__(self) -> str:
+        """Of a progress bar, only the last state is shown."""
+        lines = self._bytes.decode(errors="replace").split("\n")
+        return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+class Capture:
+    """One process's streams. Secrets are blanked as they arrive, before anything is cut short, read or shown."""
+
+    def __init__(
+        self, tail: Tail, secrets: Secrets, wanted: Iterable[str] = (), patterns: Mapping[str, str] | None = None
+    ) -> None:
+        self._tail, self._secrets = tail, secrets
+        self._streams = {stream: Stream(wanted, patterns or {}) for stream in (OUTPUT, ERRORS)}
+        self._held = dict.fromkeys((OUTPUT, ERRORS, RESULT), b"")
+        self._errors = Tail()
+        self.result = b""
+
+    def __call__(self, stream: int, chunk: bytes) -> None:
+        content = self._held[stream] + chunk
+        cut = len(content) - self._secrets.unfinished(content)
+        self._held[stream] = content[cut:]
+        self._take(stream, content[:cut])
+
+    def finish(self) -> Readings:
+        """Call it once, when the process has ended."""
+        for stream, content in self._held.items():
+            self._take(stream, content)
+        for reader in self._streams.values():
+            reader.finish()
+        return printed(self._streams[OUTPUT], self._streams[ERRORS])
+
+    def errors(self) -> str:
+        """The end of standard error."""
+        return str(self._errors).strip()
+
+    def complaints(self) -> str:
+        """The end of standard error, or of all output if that is empty."""
+        return self.errors() or str(self._tail)
+
+    def text(self) -> str:
+        """The end of each stream as it was read, with standard output last."""
+        return f"{self._streams[ERRORS].text[-4 * TAIL :]}\n{self._streams[OUTPUT].text[-4 * TAIL :]}"
+
+    def _take(self, stream: int, content: bytes) -> None:
+        content = self._secrets.blank_bytes(content)
+        if stream == RESULT:
+            self.result += content[: WINDOW - len(self.result)]
+            return
+        self._streams[stream].feed(content)
+        self._tail.add(content)
+        if stream == ERRORS:
+            self._errors.add(content)

@@ -1,0 +1,225 @@
+"""The surrogate: a Gaussian process over which ideas a candidate carries, and at which knob values.
+
+    level = constant + sum of the ideas' effects + a curve for each knob + interaction + noise
+
+A *level* is a warped score. Effects, curves and noise have heavy tails: each has a weight on its variance that grows
+when the data demand it, so one huge effect or one diverged execution leaves the rest alone. Variances and weights
+are set by fixed-point steps on the marginal likelihood.
+
+Shapes: n measured candidates, m candidates to predict, p ideas, q knobs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from evolve.evaluators.warp import BENDS, Floats, Warp
+
+_FREQUENCIES = np.array([0.35, 0.9, 1.7, 3.1])  # of the waves that make up a knob's curve, for each step of the knob
+_AMPLITUDES = np.array([0.6, 0.3, 0.14, 0.04])
+_WAVES = 2 * len(_FREQUENCIES)
+_REACH = 3.5  # candidates that differ in this many typical ideas have little interaction in common
+_EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom
+_CONSTANT = 25.0
+_SHARED = 0.1  # the variance of the mean effect of all ideas, against that of one
+_STRAIGHT = 1.0  # by how much log-likelihood a bent warp must beat the straight one
+_WARM_STEPS = 3
+
+
+class Inputs(NamedTuple):
+    loads: Floats  # (m, p): 0 without the idea, 1 with it as written
+    knobs: Floats  # (m, q): in steps from the value as written; 0 without the idea
+    owners: NDArray[np.intp]  # (q,): the idea of each knob
+
+
+class Variances(NamedTuple):
+    effect: float
+    interaction: float
+    noise: float
+
+
+class Stance(NamedTuple):
+    """What the model expects before it has seen much."""
+
+    interaction: float  # its variance, against that of one effect
+    steps: int  # of a fit from nothing; fewer keep it nearer to that
+
+
+# A search does better when it trusts an effect only near the candidates in which it was seen. For an estimate that
+# would only widen the interval, so there the data have to show the interaction.
+WARY, PLAIN = Stance(3.0, 5), Stance(0.1, 12)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Candidates as the model sees them. Their posterior covariance is their prior one less `explained` squared."""
+
+    inputs: Inputs
+    mean: Floats  # (m,)
+    variance: Floats  # (m,)
+    explained: Floats  # (m, n)
+
+
+class Surrogate:
+    """Fitted on construction. `scores[i]` holds every score of candidate i; higher is better; row 0 is the baseline."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        scores: Sequence[Sequence[float]],
+        exact: bool,
+        bend: float | None,
+        start: Variances | None = None,
+        stance: Stance = PLAIN,
+    ) -> None:
+        self._inputs, self._exact, self._stance = inputs, exact, stance
+        self._outliers = bend is not None  # among rates, the rare outcome is the very thing to explain
+        self._tuned = np.flatnonzero(inputs.knobs.any(axis=0))
+        self._waves = _waves(inputs.knobs[:, self._tuned])
+        self._read(scores, bend)
+        self._idea_weights = np.ones(inputs.loads.shape[1])
+        self._knob_weights = np.ones(inputs.knobs.shape[1])
+        self._row_weights = np.ones(len(scores))
+        self.variances = start or Variances(0.1, 0.1, 0.001 if exact else 0.1)
+        for _ in range(_WARM_STEPS if start else stance.steps):
+            self._step(self._solve())
+        self._solve()
+
+    @classmethod
+    def fit(
+        cls,
+        inputs: Inputs,
+        scores: Sequence[Sequence[float]],
+        exact: bool,
+        earlier: "Surrogate | None" = None,
+        stance: Stance = PLAIN,
+    ) -> "Surrogate":
+        """Go on from an earlier fit, which is quick, or start afresh and choose the warp too."""
+        if earlier and earlier._exact == exact:
+            return cls(inputs, scores, exact, earlier.warp.bend, earlier.variances, stance)
+        bends = BENDS if len(scores) >= 10 else BENDS[:1]
+        return max((cls(inputs, scores, exact, bend, None, stance) for bend in bends), key=cls._likelihood)
+
+    @classmethod
+    def fit_rates(cls, inputs: Inputs, outcomes: Sequence[Sequence[float]], earlier: "Surrogate | None") -> "Surrogate":
+        """Fit outcomes of 0 and -1 as they are, so that a level is minus the rate of the latter."""
+        return cls(inputs, outcomes, False, None, earlier.variances if earlier else None)
+
+    def mean(self, inputs: Inputs) -> Floats:
+        return np.asarray(self._centre + self._prior(inputs, self._inputs) @ self._alpha)
+
+    def project(self, inputs: Inputs) -> Projection:
+        cross = self._prior(inputs, self._inputs)
+        explained = cross @ self._whiten.T
+        variance = self._prior_variance(inputs) - np.einsum("ij,ij->i", explained, explained)
+        return Projection(inputs, self._centre + cross @ self._alpha, np.maximum(variance, 0), explained)
+
+    def covariance(self, one: Projection, other: Projection) -> Floats:
+        return self._prior(one.inputs, other.inputs, every_knob=True) - one.explained @ other.explained.T
+
+    def _read(self, scores: Sequence[Sequence[float]], bend: float | None) -> None:
+        self._counts = np.array([len(row) for row in scores])
+        rows = np.repeat(np.arange(len(scores)), self._counts)
+        self._scores = np.array([score for row in scores for score in row])
+        self.warp = Warp() if bend is None else Warp.around(np.bincount(rows, self._scores) / self._counts, bend)
+        levels = self.warp.forward(self._scores)
+        means = np.bincount(rows, levels) / self._counts
+        self._scatter = np.bincount(rows, (levels - means[rows]) ** 2)
+        if self._exact:
+            self._scores, self._counts = self._scores[np.cumsum(self._counts) - 1], np.ones_like(self._counts)
+        self._centre = float(np.median(means))
+        self._levels = means - self._centre
+
+    def _solve(self) -> Floats:
+        """Condition on the data under the present variances. Returns the interaction's part of the covariance."""
+        self._idea_variances = self.variances.effect * self._idea_weights
+        self._knob_variances = self._idea_variances[self._inputs.owners] * self._knob_weights
+        self._relevance = np.minimum(self._idea_weights, 8) / _REACH
+        interaction = self._interaction(self._inputs, self._inputs)
+        covariance = self._additive(self._inputs, self._inputs, self._tuned) + interaction
+        self._noises = self.variances.noise * self._row_weights / self._counts
+        covariance[np.diag_indices_from(covariance)] += self._noises + 1e-11 * covariance.diagonal().max()
+        factor, _ = lapack.dpotrf(covariance, lower=True, clean=True)
+        self._whiten: Floats = lapack.dtrtri(factor, lower=True)[0]
+        self._alpha = self._whiten.T @ (self._whiten @ self._levels)
+        return interaction
+
+    def _step(self, interaction: Floats) -> None:
+        """Scale each variance by how much of the data it explains (`used`) over how much it should (`due`)."""
+        inverse = self._whiten.T @ self._whiten
+        effect, shared, noise = self.variances
+        used, due = self._usage(self._inputs.loads) * self._idea_variances
+        self._idea_weights = (_EFFECT_TAILS + self._idea_weights * used) / (_EFFECT_TAILS + due)
+        effect = (effect * used.sum() + 0.5 * noise + 0.1 * shared) / (due.sum() + 1)
+
+        usage = self._usage(self._waves).reshape(2, -1, _WAVES).sum(axis=2)
+        used, due = usage * self._knob_variances[self._tuned]
+        self._knob_weights[self._tuned] = (_EFFECT_TAILS + self._knob_weights[self._tuned] * used) / (
+            _EFFECT_TAILS + due
+        )
+
+        used, due = self._alpha @ interaction @ self._alpha, np.vdot(inverse, interaction)
+        shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
+
+        used = self._noises * self._alpha**2 + self._scatter / (noise * self._row_weights)
+        due = self._noises * inverse.diagonal() + self._counts - 1
+        if self._outliers:
+            self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
+        noise = (noise * used.sum() + (0.001 if self._exact else 0.5) * effect) / (due.sum() + 0.5)
+        self.variances = Variances(*(float(np.clip(variance, 1e-10, 1e6)) for variance in (effect, shared, noise)))
+
+    def _usage(self, features: Floats) -> Floats:
+        whitened = self._whiten @ features
+        return np.array([(self._alpha @ features) ** 2, np.einsum("ij,ij->j", whitened, whitened)])
+
+    def _likelihood(self) -> float:
+        noises = self.variances.noise * self._row_weights
+        between = np.log(self._whiten.diagonal()).sum() - 0.5 * self._levels @ self._alpha
+        within = -0.5 * (self._scatter / noises + (self._counts - 1) * np.log(noises)).sum()
+        tails = _tail_cost(self._idea_weights, _EFFECT_TAILS) + _tail_cost(self._row_weights, _NOISE_TAILS)
+        return float(between + within - tails + self.warp.log_slope(self._scores) - _STRAIGHT * bool(self.warp.bend))
+
+    def _prior(self, one: Inputs, other: Inputs, every_knob: bool = False) -> Floats:
+        knobs = np.flatnonzero(other.knobs.any(axis=0)) if every_knob else self._tuned
+        return self._additive(one, other, knobs) + self._interaction(one, other)
+
+    def _additive(self, one: Inputs, other: Inputs, knobs: NDArray[np.intp]) -> Floats:
+        covariance: Floats = _CONSTANT + (one.loads * self._idea_variances) @ other.loads.T
+        covariance += _SHARED * self.variances.effect * np.outer(one.loads.sum(axis=1), other.loads.sum(axis=1))
+        if len(knobs):
+            left, right = (
+                self._waves if side is self._inputs and knobs is self._tuned else _waves(side.knobs[:, knobs])
+                for side in (one, other)
+            )
+            covariance += (left * np.repeat(self._knob_variances[knobs], _WAVES)) @ right.T
+        return covariance
+
+    def _interaction(self, one: Inputs, other: Inputs) -> Floats:
+        scale = np.sqrt(np.concatenate([self._relevance, self._relevance[one.owners]]))
+        a, b = (np.hstack([side.loads, side.knobs]) * scale for side in (one, other))
+        nearness = 2 * a @ b.T - np.einsum("ij,ij->i", a, a)[:, None] - np.einsum("ij,ij->i", b, b)
+        return np.asarray(self.variances.interaction * np.exp(nearness))
+
+    def _prior_variance(self, inputs: Inputs) -> Floats:
+        rows, knobs = np.nonzero(inputs.knobs)
+        curves = (_waves(inputs.knobs[rows, knobs][:, None]) ** 2).sum(axis=1) * self._knob_variances[knobs]
+        shared = _SHARED * self.variances.effect * inputs.loads.sum(axis=1) ** 2
+        own = inputs.loads**2 @ self._idea_variances + np.bincount(rows, curves, len(inputs.loads))
+        return np.asarray(_CONSTANT + self.variances.interaction + shared + own)
+
+
+def _waves(knobs: Floats) -> Floats:
+    """(m, q) to (m, q * waves): features whose weighted sum is a smooth curve through 0 at the value as written."""
+    waves = np.zeros((*knobs.shape, _WAVES))
+    moved = knobs != 0
+    angles = knobs[moved][:, None] * _FREQUENCIES
+    waves[moved] = np.hstack([np.sin(angles) * _AMPLITUDES, (np.cos(angles) - 1) * _AMPLITUDES])
+    return waves.reshape(len(knobs), knobs.shape[1] * _WAVES)
+
+
+def _tail_cost(weights: Floats, degrees: float) -> float:
+    return float(0.5 * degrees * (np.log(weights) + 1 / weights - 1).sum())

@@ -1,0 +1,52 @@
+"""What an idea did when it was tried: its own candidate against the one that it was tried on."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from evolve.core.ledger import Ledger
+from evolve.core.objectives import Objective
+from evolve.core.records import Edit, Execution
+
+SEARCHED = ("search", "manual")  # the purposes whose results selection may see
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The first full execution of an edit. Unlike a credit, `change` is raw: it holds that execution's noise."""
+
+    edit: Edit
+    execution: Execution
+    change: float | None  # positive when better; `None` if the execution failed
+
+
+def attempt(ledger: Ledger, objective: Objective, idea: str) -> Attempt | None:
+    """The idea's first attempt that ran through, else its last failed one. `None` while nothing is known."""
+    failed = None
+    for edit in ledger.edits_of(idea):
+        if edit.knobs:
+            continue
+        for candidate in ledger.carriers_introducing(edit.id):
+            execution = next(iter(_searched(ledger, candidate.id)), None)
+            if execution is None:
+                continue
+            if execution.status != "ok":
+                failed = Attempt(edit, execution, None)
+            elif (base := _score(ledger, objective, candidate.parents[0])) is not None:
+                return Attempt(edit, execution, objective.sign * (execution.metrics[objective.name] - base))
+            break
+    return failed
+
+
+def _searched(ledger: Ledger, candidate: str) -> list[Execution]:
+    return [
+        execution
+        for execution in ledger.executions_of(candidate)
+        if execution.purpose in SEARCHED and execution.status in ("ok", "failed", "timeout")
+    ]
+
+
+def _score(ledger: Ledger, objective: Objective, candidate: str) -> float | None:
+    scores = [
+        execution.metrics[objective.name] for execution in _searched(ledger, candidate) if execution.status == "ok"
+    ]
+    return fmean(scores) if scores else None

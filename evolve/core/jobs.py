@@ -1,0 +1,69 @@
+"""The plain values that go to workers and come back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evolve.core.records import Purpose
+from evolve.core.settings import Model
+from evolve.core.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Job:
+    """One execution."""
+
+    snapshot: Snapshot
+    seed: int
+    purpose: Purpose = "search"
+    stage: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task allows
+    keep: bool = False  # bring back the files under `keep`
+    watch: bool = False  # note which editable files are never opened
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["ok", "failed", "timeout", "lost"]
+    metrics: dict[str, float] = field(default_factory=dict)
+    reason: str | None = None
+    output: str = ""
+    feedback: str = ""
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    started_at: float | None = None
+    node: str | None = None
+    isolation: str | None = None  # such as "landlock-6+seccomp", or "none"
+    kept: dict[str, bytes] = field(default_factory=dict)
+    unread: tuple[str, ...] | None = None  # `None` if nobody watched
+    forms: dict[str, str] = field(default_factory=dict)  # as in `Execution`
+    lines: dict[str, str] = field(default_factory=dict)  # as in `Log`
+    curve: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call. It goes to `model`, or, where that is `None`, to the task's coding agent with `snapshot`."""
+
+    call: str
+    messages: tuple[dict[str, str], ...]
+    model: Model | None
+    snapshot: Snapshot | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: Literal[
+        "ok",
+        "unusable",  # an answer came, and is paid for, but it is empty or cut off
+        "too-long",  # the prompt exceeds the model's context
+        "unavailable",  # no answer before the deadline, or the worker died
+        "refused",  # no retry can help: a bad key, no quota, an unknown model
+    ]
+    text: str = ""
+    reason: str | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    estimated: bool = False
+    seconds: float = 0.0
+    snapshot: Snapshot | None = None  # what a coding agent left behind

@@ -1,0 +1,123 @@
+"""The three-way merge that moves an edit onto another candidate, or takes it out again.
+
+Unlike git's, it accepts changes on neighbouring lines, two insertions at one place, and two changes that swap
+different words of one line. A clean merge can still be wrong, so its result is parsed and then executed.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from evolve.core.diff import changes, split
+from evolve.core.snapshot import Snapshot
+from evolve.core.source import Source
+
+_TOKEN = re.compile(rb"""\"[^"]*"|'[^']*'|-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*|[\w\x80-\xff]+|\s+|.""")
+_FUNCTION = re.compile(rb"^(?:def|class|function|fn|func) +(\w+)", re.MULTILINE)
+_ASSIGNMENT = re.compile(rb"^(\w+) *=([^=].*)", re.MULTILINE)
+
+Lines = tuple[bytes, ...]
+
+
+class Conflict(Exception):
+    """Both sides changed the same text, in different ways."""
+
+
+class Hunk(NamedTuple):
+    """Lines `start` up to `end` of the old file become `lines`. Files are split at LF, so a CR stays in its line."""
+
+    start: int
+    end: int
+    lines: Lines
+
+
+def apply(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot:
+    """Make the change from `before` to `after` in `onto`, or raise `Conflict`. Swap the two to take it out."""
+    files: dict[str, bytes | None] = {}
+    for path in before.differences(after):
+        base, theirs, ours = before.files.get(path), after.files.get(path), onto.files.get(path)
+        if ours in (base, theirs):
+            files[path] = theirs
+        elif base is None or theirs is None or ours is None:
+            raise Conflict(path)
+        elif b"\0" in base + theirs + ours:
+            files[path] = _merge_wide(path, Source(base), Source(ours), Source(theirs))
+        else:
+            files[path] = _merge_text(path, base, ours, theirs)
+    return onto.changed(files)
+
+
+@lru_cache(maxsize=256)
+def hunks(old: bytes, new: bytes) -> tuple[Hunk, ...]:
+    """The changes from one text to another, in order. Lines that are replaced one for one get a hunk each."""
+    a, b = tuple(old.split(b"\n")), tuple(new.split(b"\n"))
+    blocks = [(i, j, b[k:m]) for i, j, k, m in changes(split(old), split(new))]
+    # Among repeated lines the longest match can be a shifted one, although the lines were changed in place.
+    if len(a) == len(b) and sum(map(bytes.__ne__, a, b)) <= sum(j - i for i, j, _ in blocks):
+        blocks = [(0, len(a), b)]
+    found: list[Hunk] = []
+    for i, j, lines in blocks:
+        if j - i == len(lines):
+            found += [Hunk(n, n + 1, (line,)) for n, line in enumerate(lines, i) if line != a[n]]
+        else:
+            found.append(Hunk(i, j, lines))
+    return tuple(found)
+
+
+def _merge_wide(path: str, *sides: Source) -> bytes:
+    """Files that hold NUL bytes: either text in UTF-16 or UTF-32, or binary files, which cannot be merged."""
+    if len({side.encoding for side in sides}) > 1 or any("\0" in side.text for side in sides):
+        raise Conflict(path)
+    return sides[0].encode(_merge_text(path, *(side.text.encode() for side in sides)).decode())
+
+
+def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
+    lines = base.split(b"\n")
+    merged: list[Hunk] = []
+    for hunk in sorted({*hunks(base, ours), *hunks(base, theirs)}):
+        last = merged[-1] if merged else None
+        if last and (last.start, last.end) == (hunk.start, hunk.end):
+            merged[-1] = hunk._replace(
+                lines=_combine(path, tuple(lines[hunk.start : hunk.end]), last.lines, hunk.lines)
+            )
+        elif last and hunk.start < last.end:
+            raise Conflict(path)
+        else:
+            merged.append(hunk)
+    pieces: list[bytes] = []
+    position = 0
+    for hunk in merged:
+        pieces += [*lines[position : hunk.start], *hunk.lines]
+        position = hunk.end
+    result = b"\n".join(pieces + lines[position:])
+    if _defines_twice(base, ours, theirs, result):
+        raise Conflict(path)
+    return result
+
+
+def _defines_twice(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
+    """Whether each side brought its own meaning for one new name. The later would silently win for both."""
+    old, one, other, both = map(_definitions, (base, ours, theirs, result))
+    return any(both[name] > max(one[name], other[name]) for name in (one.keys() & other.keys()) - old.keys())
+
+
+@lru_cache(maxsize=64)
+def _definitions(text: bytes) -> Counter[bytes]:
+    """How often each top-level name is defined. Assignments that agree to the letter count once."""
+    return Counter(_FUNCTION.findall(text) + [name for name, _ in set(_ASSIGNMENT.findall(text))])
+
+
+def _combine(path: str, base: Lines, one: Lines, other: Lines) -> Lines:
+    """Two different replacements of the same lines. They arrive sorted, so the result does not depend on the side."""
+    if not base:
+        short, long = sorted((one, other), key=len)
+        contained = b"\n%b\n" % b"\n".join(short) in b"\n%b\n" % b"\n".join(long)
+        return long if contained and any(map(bytes.strip, short)) else one + other
+    if len(base) == len(one) == len(other) == 1:
+        old, left, right = (_TOKEN.findall(side[0]) for side in (base, one, other))
+        if len(old) == len(left) == len(right):
+            columns = list(zip(old, left, right, strict=True))
+            if all(len(set(column)) < 3 for column in columns):
+                return (b"".join(y if x == o else x for o, x, y in columns),)
+    raise Conflict(path)

@@ -1,0 +1,54 @@
+"""How a run was launched. Stored with it, so that it resumes the same way."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+Strategy = Literal["evolve", "greedy", "best-of-n"]
+
+
+Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+Seconds = Annotated[float, Field(gt=0, le=1e8)]
+
+
+class Section(BaseModel):
+    """A table of settings that never changes, and in which an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Model(Section):
+    name: Text
+    base_url: Text | None = None
+    key_variable: Text = "OPENAI_API_KEY"
+    invents: bool = True
+    implements: bool = True
+    max_tokens: int = Field(16384, ge=16)  # for one reply
+    temperature: float | None = Field(None, ge=0)
+    timeout: Seconds = 900  # for one call, with all its retries
+    input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
+    output_price: float | None = Field(None, ge=0)
+
+    def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
+
+
+def _check_address(address: str) -> str:
+    port = re.fullmatch(r"(?:ray://)?[\w.:\[\]-]+:(\d{1,5})", address, re.ASCII)
+    if address != "auto" and not (port and int(port[1]) < 2**16):
+        raise ValueError(f"{address!r} is not a Ray address; give HOST:PORT, or 'auto' on a node of the cluster")
+    return address
+
+
+class Settings(Section):
+    executions: int = Field(100, ge=1, le=10**7)  # caps all executions but those of an ablation
+    workers: int = Field(1, ge=1, le=4096)
+    seed: int = Field(0, ge=0, lt=2**63)
+    strategy: Strategy = "evolve"
+    confirm_share: float | None = Field(None, gt=0, lt=1)  # of the executions; by default it follows the noise
+    models: tuple[Model, ...] = ()
+    address: Annotated[str, AfterValidator(_check_address)] | None = None  # of a Ray cluster
+    max_hours: float | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, gt=0)
+    max_dollars: float | None = Field(None, gt=0)

@@ -1,0 +1,69 @@
+"""Splits a candidate into one commit for each idea."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evolve.core import merge
+from evolve.core.snapshot import Snapshot
+from evolve.core.text import one_line
+from evolve.export.program import Exported, Step
+from evolve.reports import wording
+
+
+class Commit(NamedTuple):
+    snapshot: Snapshot
+    message: str
+
+
+def commits(program: Exported) -> Iterator[Commit]:
+    """The last has the candidate's own snapshot, whatever the merges on the way give."""
+    if not program.steps and program.snapshot != program.baseline:
+        yield Commit(program.snapshot, f"Apply candidate {program.candidate}\n\n{_wrapped(program.finding)}\n")
+    state = program.baseline
+    for place, step in enumerate(program.steps, 1):
+        alone = _merged(step.before, step.after, state)
+        last = place == len(program.steps)
+        state = program.snapshot if last else alone or _without(program, program.steps[place:]) or _forced(step, state)
+        yield Commit(state, _message(program, step, separate=state == alone, last=last))
+
+
+def _merged(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot | None:
+    try:
+        return merge.apply(before, after, onto)
+    except merge.Conflict:
+        return None
+
+
+def _without(program: Exported, later: list[Step]) -> Snapshot | None:
+    """An edit that replaced a rival does not merge onto the baseline, but those after it may come off the end."""
+    state: Snapshot | None = program.snapshot
+    for step in reversed(later):
+        state = state and _merged(step.after, step.before, state)
+    return state
+
+
+def _forced(step: Step, state: Snapshot) -> Snapshot:
+    """The edit's files, whole, as it left them."""
+    return state.changed({path: step.after.files.get(path) for path in step.before.differences(step.after)})
+
+
+def _message(program: Exported, step: Step, *, separate: bool, last: bool) -> str:
+    idea, edit = step.idea, step.edit
+    paragraphs = [
+        idea.rationale,
+        f"Effect on {program.task.spec.fitness.objectives[0].name} (positive when better): {step.effect}.",
+        edit.knobs and f"Tuned to {wording.values(edit.knobs)}.",
+        edit.departure and f"Departs from the idea: {edit.departure}",
+        not separate and "Its lines overlap those of other ideas, so this commit is not this idea's edit alone.",
+        last and f"This completes candidate {program.candidate}. {program.finding}",
+        f"Idea {idea.id} of run {program.run}. Source: {idea.source}.",
+    ]
+    body = (_wrapped(paragraph) for paragraph in paragraphs if isinstance(paragraph, str) and one_line(paragraph))
+    return "\n\n".join([one_line(idea.title) or idea.id, *body]) + "\n"
+
+
+def _wrapped(text: str) -> str:
+    """A line that starts like a patch is indented, since `git am` would end the message there."""
+    lines = textwrap.wrap(one_line(text), 72, break_on_hyphens=False, break_long_words=False)
+    return "\n".join(" " * line.startswith(("---", "diff -", "Index: ", "From ")) + line for line in lines)

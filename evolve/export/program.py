@@ -1,0 +1,102 @@
+"""All that an export needs to know of one candidate."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from evolve.core.records import BASELINE, Candidate, Edit, Execution, Idea
+from evolve.core.snapshot import Snapshot
+from evolve.reports import wording
+from evolve.reports.lookup import FULL_PURPOSES, Document, Lookup
+from evolve.reports.summary import changes, summary
+from evolve.store import schema
+from evolve.store.run import StoredRun
+from evolve.store.store import Store
+from evolve.task.task import Task
+
+
+@dataclass(frozen=True)
+class Step:
+    """One idea, as the candidate carries it."""
+
+    idea: Idea
+    edit: Edit
+    before: Snapshot
+    after: Snapshot
+    effect: str  # in words
+
+
+@dataclass(frozen=True)
+class Exported:
+    run: str
+    task: Task
+    candidate: str
+    baseline: Snapshot
+    snapshot: Snapshot
+    steps: list[Step]
+    confirmed: bool
+    finding: str  # what was shown of this candidate, in words
+    advice: list[str]  # where a simpler winner is to be had
+    kept: dict[str, bytes]
+    kept_from: Execution | None
+
+
+def read_program(store: Store, run: StoredRun, candidate: str | None = None) -> Exported:
+    """The winner, unless `candidate` names another."""
+    with store.database.read() as connection:
+        lookup = Lookup(connection, run)
+        chosen = lookup.one(Candidate, run.verdict.candidate if candidate is None else candidate)
+        snapshot, steps, keeper = lookup.snapshot(chosen.snapshot), _steps(lookup, chosen), _keeper(lookup, chosen)
+    task = store.task(run)
+    whole = summary(store, run)
+    confirmed, finding = _evidence(whole, chosen.id)
+    advice = _advice(whole) if chosen.id == whole["best"]["candidate"] else []
+    kept = store.kept(run, keeper.id) if keeper else {}
+    return Exported(run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, advice, kept, keeper)
+
+
+def _steps(lookup: Lookup, candidate: Candidate) -> list[Step]:
+    carried = lookup.carried([candidate])
+    steps = []
+    for edit_id, change in zip(candidate.edits, changes(lookup, candidate), strict=True):
+        edit, idea = carried[edit_id]
+        before, after = lookup.snapshot(edit.before), lookup.snapshot(edit.after)
+        steps.append(Step(idea, edit, before, after, wording.effect(change)))
+    return steps
+
+
+def _keeper(lookup: Lookup, candidate: Candidate) -> Execution | None:
+    """Of the candidate's full executions that kept files, the one with the best score."""
+    query = select(schema.kept.c.execution).distinct().where(schema.kept.c.run_id == lookup.run.id)
+    keeping = set(lookup.connection.scalars(query))
+    objective = lookup.run.spec.fitness.objectives[0]
+    executions = lookup.every(Execution, candidate=candidate.id, status="ok")
+    eligible = (execution for execution in executions if execution.id in keeping and execution.purpose in FULL_PURPOSES)
+    return max(eligible, key=lambda execution: objective.sign * execution.metrics[objective.name], default=None)
+
+
+def _evidence(whole: Document, candidate: str) -> tuple[bool, str]:
+    """The winner's confirmation says nothing of any other candidate."""
+    simpler, winner = whole["simpler"], whole["best"]["candidate"]
+    if candidate == winner:
+        return whole["best"]["confirmed"], wording.finding(whole)
+    if candidate == BASELINE:
+        return False, f"{candidate} is the baseline; the run's best candidate is {winner}."
+    if simpler and simpler["candidate"] == candidate and simpler["gain"] is not None:
+        gain = wording.measured(simpler["gain"], simpler["interval"])
+        if simpler["interval"][0] > 0:
+            return True, f"{candidate} is the simpler winner, with a gain of {gain}."
+        return False, f"No gain was shown for {candidate}, the simpler winner: it measured {gain}."
+    return False, f"No gain was shown for {candidate}: fresh seeds are spent on the best candidate, which is {winner}."
+
+
+def _advice(whole: Document) -> list[str]:
+    carried = whole["best"]["changes"]
+    if simpler := whole["simpler"]:
+        keeps = f"{len(simpler['ideas'])} of these {len(carried)} ideas"
+        return [f"A simpler winner keeps {keeps}. To export it, add --candidate {simpler['candidate']}."]
+    doubtful = sum(change["interval"] is not None and change["interval"][0] <= 0 for change in carried)
+    can_ablate = whole["best"]["confirmed"] and not whole["manual"] and "ablation" not in whole["by_purpose"]
+    if doubtful and len(carried) > 1 and can_ablate:
+        return [f"{doubtful} of its {len(carried)} ideas may do nothing. `evolve ablate` looks for a simpler winner."]
+    return []

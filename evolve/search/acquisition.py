@@ -1,0 +1,110 @@
+"""Says how much it would be worth to execute each of many imagined candidates.
+
+Gains here are in levels of the first objective. With several objectives, a candidate's gain is how far it reaches
+beyond the Pareto front.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from evolve.evaluators.surrogate import Inputs, Surrogate
+from evolve.evaluators.warp import Floats
+from evolve.operators.genome import Genomes
+from evolve.operators.recombine import Mask
+from evolve.search.population import Population
+
+# The model is surer than it should be that an idea which lost once would lose on today's best candidate too.
+_WIDENING = 3.0
+# In typical effects. Doubt grows with each change, but near a good candidate most changes do harm.
+_COST_OF_A_CHANGE, _COST_OF_A_FAILURE = 0.04, 0.3
+_KNOB_STEP = 1.5  # counts as this many changes
+
+
+class AcquisitionValues(NamedTuple):
+    promise: Floats  # the expected improvement on the best that is measured, marked down for hazards
+    gain: Floats  # the expected one, over the best that is measured or in flight
+    worth: Floats  # by how much one execution is expected to raise the best estimate, beyond a sure gain
+    doubt: Floats  # the standard deviation of the gain, once the executions in flight are back
+    safety: Floats  # the chance that it runs through and meets the constraints
+
+
+class Acquisition:
+    """`optimism` goes from 0, where only the expected level counts, to 1."""
+
+    def __init__(self, population: Population, in_flight: Sequence[str], optimism: float) -> None:
+        self._population = population
+        self._optimism = optimism
+        space = population.space
+        pending = space.inputs(space.encode([candidate for candidate in in_flight if space.holds(candidate)][-32:]))
+        best = space.inputs(population.genomes.take(population.contenders[:1]))
+        self._forecasts = [_Forecast(model, pending, best) for model in population.models]
+        spreads = population.levels.std(axis=0) + 1e-9
+        self._units = spreads[0] / spreads
+        self._front = population.levels[population.front]
+        expected = np.column_stack([forecast.pending.mean for forecast in self._forecasts])
+        self._rivals = np.vstack([self._front, expected])
+        self._effect = population.models[0].variances.effect ** 0.5
+        self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
+
+    def appraise(self, genomes: Genomes) -> AcquisitionValues:
+        inputs = self._population.space.inputs(genomes)
+        means, doubts = np.array([forecast.predict(inputs) for forecast in self._forecasts]).transpose(1, 2, 0)
+        doubt = (doubts * self._units).max(axis=1)
+        resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
+        lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
+        promise = expected_improvement(lead, _WIDENING * self._optimism * resolved) + 1e-3 * lead
+        promise -= _COST_OF_A_CHANGE * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
+        safety = 1 - self._population.failures.risk(inputs)
+        rooms = [limit.room(inputs) for limit in self._population.limits]
+        if not self._population.feasible:
+            hopes = [np.minimum(room + deviation, deviation) for room, deviation in rooms]
+            promise = 0.01 * promise + np.sum(hopes, axis=0)
+        else:
+            for room, deviation in rooms:
+                safety = safety * ndtr(room / deviation + 0.5)
+        promise = promise - (1 - safety) * (np.maximum(promise, 0) + _COST_OF_A_FAILURE * self._effect)
+        return AcquisitionValues(
+            promise, gain, expected_improvement(gain, resolved) - np.maximum(gain, 0), doubt, safety
+        )
+
+    def _beyond(self, levels: Floats, front: Floats) -> Floats:
+        return np.asarray(((levels[:, None] - front) * self._units).max(axis=2).min(axis=1))
+
+    def _changes(self, masks: Mask, knobs: Floats) -> Floats:
+        """How far each lies from the nearest candidate on the front."""
+        front = zip(*self._population.genomes.take(self._population.front), strict=True)
+        distances = [(masks != mask).sum(axis=1) + _KNOB_STEP * np.abs(knobs - at).sum(axis=1) for mask, at in front]
+        return np.asarray(np.min(distances, axis=0))
+
+
+def expected_improvement(means: Floats, deviations: Floats) -> Floats:
+    """The mean of `max(0, x)` for each normal `x`."""
+    z = np.clip(means / (deviations + 1e-12), -40, 40)
+    return np.asarray(means * ndtr(z) + deviations * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+
+
+class _Forecast:
+    """One objective's predictions, with executions in flight taken to come back as expected."""
+
+    def __init__(self, model: Surrogate, pending: Inputs, best: Inputs) -> None:
+        self._model = model
+        self.pending = model.project(pending)
+        self._anchors = model.project(
+            Inputs(np.vstack([best.loads, pending.loads]), np.vstack([best.knobs, pending.knobs]), best.owners)
+        )
+        joint = model.covariance(self._anchors, self._anchors)
+        self._best_variance, self._with_best = joint[0, 0], joint[0, 1:]
+        noise = model.variances.noise + 1e-8 * (1 + np.abs(joint).max())
+        self._precision = np.linalg.inv(joint[1:, 1:] + noise * np.eye(len(joint) - 1))
+
+    def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        """Levels, and the standard deviations of their differences from the best candidate's."""
+        projection = self._model.project(inputs)
+        shared = self._model.covariance(projection, self._anchors)
+        variance = projection.variance + self._best_variance - 2 * shared[:, 0]
+        informing = shared[:, 1:] - self._with_best
+        variance -= ((informing @ self._precision) * informing).sum(axis=1)
+        return projection.mean, np.sqrt(np.maximum(variance, 0))

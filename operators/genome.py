@@ -1,0 +1,177 @@
+"""Candidates as the search sees them: which edits they carry, and at which knob values."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.core.ledger import Ledger
+from evolve.core.records import Edit, number
+from evolve.core.snapshot import Snapshot
+from evolve.evaluators.surrogate import Inputs
+from evolve.evaluators.warp import Floats
+from evolve.operators.knobs import Knob, find_knobs, turned
+from evolve.operators.recombine import Mask
+from evolve.task.spec import TaskSpec
+
+
+class Gene(NamedTuple):
+    """An edit, which need not be in the ledger yet."""
+
+    root: str  # the edit as it was written
+    values: tuple[float, ...] = ()  # of all its knobs; empty unless tuned
+
+
+class Genes:
+    """Translates between genes and the ledger's edits."""
+
+    def __init__(self, ledger: Ledger, spec: TaskSpec) -> None:
+        self._ledger = ledger
+        self._spec = spec
+        self._genes: dict[str, Gene] = {}
+        self._edits: dict[Gene, str] = {}
+        self._changes: dict[tuple[str, str], Edit] = {}
+        self._knobs: dict[str, tuple[Knob, ...]] = {}
+        self._candidates: dict[int, str] = {}  # by the hash of their edits, since the sets would fill the memory
+        self._indexed = 0
+        self.layout = lru_cache(maxsize=1024)(self._layout)
+
+    def of(self, candidate: str) -> tuple[Gene, ...]:
+        self._follow_edits()
+        return tuple(self._genes[edit] for edit in self._ledger.candidates[candidate].edits)
+
+    def idea(self, root: str) -> str:
+        return self._ledger.edits[root].idea
+
+    def first_like(self, edit: Edit) -> Edit:
+        """The oldest edit that makes the same change."""
+        self._follow_edits()
+        return self._changes.get((edit.before, edit.after), edit)
+
+    def knobs(self, root: str) -> tuple[Knob, ...]:
+        if root not in self._knobs:
+            manual = self._spec.fitness.manual
+            self._knobs[root] = () if manual else find_knobs(*self.snapshots(Gene(root)), self._spec.knobs)
+        return self._knobs[root]
+
+    def snapshots(self, gene: Gene) -> tuple[Snapshot, Snapshot]:
+        """Before and after."""
+        edit = self._ledger.edits[gene.root]
+        before, after = self._ledger.snapshot(edit.before), self._ledger.snapshot(edit.after)
+        return before, turned(after, self.knobs(gene.root), gene.values) if gene.values else after
+
+    def record(self, genes: Iterable[Gene], parent: Iterable[Gene]) -> list[str]:
+        """The ids of these genes' edits. A newly tuned one is added, as a revision of the parent's."""
+        self._follow_edits()
+        earlier = {gene.root: self._edits[gene] for gene in parent}
+        return [self._edits.get(gene) or self._add(gene, earlier.get(gene.root, gene.root)) for gene in genes]
+
+    def candidate(self, genes: Iterable[Gene]) -> str | None:
+        """The candidate that carries exactly these genes, if there is one."""
+        self._follow_edits()
+        while self._indexed < len(self._ledger.candidates):
+            self._indexed += 1
+            candidate = self._ledger.candidates[f"c{self._indexed}"]
+            self._candidates[hash(frozenset(candidate.edits))] = candidate.id
+        return self._candidates.get(hash(frozenset(map(self._edits.get, genes))))
+
+    def _add(self, gene: Gene, revises: str) -> str:
+        knobs = {knob.name: value for knob, value in zip(self.knobs(gene.root), gene.values, strict=True)}
+        return self._ledger.add_edit(self.idea(gene.root), *self.snapshots(gene), revises=revises, knobs=knobs).id
+
+    def _follow_edits(self) -> None:
+        while len(self._genes) < len(self._ledger.edits):
+            edit = self._ledger.edits[f"d{len(self._genes) + 1}"]
+            gene = Gene(edit.id)
+            if edit.knobs and edit.revises:
+                root = self._genes[edit.revises].root
+                gene = Gene(root, tuple(edit.knobs.get(knob.name, knob.value) for knob in self.knobs(root)))
+            else:
+                self._changes.setdefault((edit.before, edit.after), edit)
+            self._genes[edit.id] = gene
+            self._edits[gene] = edit.id
+
+    def _layout(self, candidate: str) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+        """The numbers of a candidate's roots, and the keys and positions of its tuned knobs."""
+        genes = self.of(candidate)
+        tuned = {
+            _knob_key(gene.root, place): knob.position(value)
+            for gene in genes
+            if gene.values
+            for place, (knob, value) in enumerate(zip(self.knobs(gene.root), gene.values, strict=True))
+        }
+        roots = np.array([number(gene.root) for gene in genes], np.intp)
+        return roots, np.array(list(tuned), np.intp), np.array(list(tuned.values()))
+
+
+def _knob_key(root: str, place: int) -> int:
+    return number(root) * 100 + place
+
+
+class Genomes(NamedTuple):
+    """m candidates, made or imagined, over a space's p roots and q knobs."""
+
+    masks: Mask  # (m, p)
+    positions: Floats  # (m, q)
+
+    def take(self, rows: Sequence[int] | NDArray[np.intp] | Mask) -> "Genomes":
+        return Genomes(self.masks[rows], self.positions[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence["Genomes"]) -> "Genomes":
+        return cls(np.vstack([part.masks for part in parts]), np.vstack([part.positions for part in parts]))
+
+
+class Space:
+    """Gives each of some roots, and each of their knobs, a column."""
+
+    def __init__(self, genes: Genes, roots: Iterable[str]) -> None:
+        self._genes = genes
+        self.roots = sorted(set(roots), key=number)
+        self.columns = {root: column for column, root in enumerate(self.roots)}
+        entries = [(root, place, knob) for root in self.roots for place, knob in enumerate(genes.knobs(root))]
+        self.knobs = [knob for *_, knob in entries]
+        self.owners = np.array([self.columns[root] for root, *_ in entries], np.intp)
+        self._numbers = np.array([number(root) for root in self.roots], np.intp)
+        self._keys = np.array([_knob_key(root, place) for root, place, _ in entries], np.intp)
+        self._first = np.searchsorted(self.owners, np.arange(len(self.roots) + 1))
+        self._origins = np.array([knob.origin or -np.inf for knob in self.knobs])
+
+    def holds(self, candidate: str) -> bool:
+        return all(gene.root in self.columns for gene in self._genes.of(candidate))
+
+    def encode(self, candidates: Sequence[str]) -> Genomes:
+        """The space must hold them all."""
+        masks = np.zeros((len(candidates), len(self.roots)), bool)
+        positions = np.zeros((len(candidates), len(self.knobs)))
+        for row, candidate in enumerate(candidates):
+            roots, keys, tuned = self._genes.layout(candidate)
+            masks[row, self._numbers.searchsorted(roots)] = True
+            if len(keys):
+                positions[row, self._keys.searchsorted(keys)] = tuned
+        return Genomes(masks, positions)
+
+    def decode(self, mask: Mask, positions: Floats) -> list[Gene]:
+        tuned = set(self.owners[positions != 0].tolist())
+        return [
+            self._tuned(column, positions) if column in tuned else Gene(self.roots[column])
+            for column in np.flatnonzero(mask).tolist()
+        ]
+
+    def inputs(self, genomes: Genomes) -> Inputs:
+        """An idea counts for less as its knobs go back to their old values, and a little more as they go on."""
+        positions = genomes.positions * genomes.masks[:, self.owners]
+        loads = genomes.masks.astype(float)
+        rows, knobs = np.nonzero(positions)
+        owners, along = self.owners[knobs], positions[rows, knobs] / -self._origins[knobs]
+        shares = np.where(along < 0, np.maximum(along, -1), 0.25 * np.tanh(along)) / np.diff(self._first)[owners]
+        np.add.at(loads, (rows, owners), shares)
+        return Inputs(loads, positions, self.owners)
+
+    def _tuned(self, column: int, positions: Floats) -> Gene:
+        knobs = range(self._first[column], self._first[column + 1])
+        values = [self.knobs[k].at(positions[k], fine=True) if positions[k] else self.knobs[k].value for k in knobs]
+        untouched = values == [self.knobs[k].value for k in knobs]
+        return Gene(self.roots[column], () if untouched else tuple(values))
