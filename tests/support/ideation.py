@@ -37,7 +37,7 @@ def setting(request):
 
 
 class Bench:
-    """Plays the search's part, so that a test can set its ideas_wanted, base and stranded ideas."""
+    """Plays the search's part, so that a test can set its demand for ideas, base and stranded ideas."""
 
     def __init__(self, folder, toml=TOML, files=None, history=(), **settings):
         write_files(folder, {"evolve.toml": toml, "model.py": CODE, "score.py": "pass\n"} | (files or {}))
