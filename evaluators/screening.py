@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from evolve.core.attempts import Attempt, attempt
-from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
 from evolve.core.records import BASELINE, TRY, Edit, Execution
+from evolve.core.view import LedgerView
 from evolve.evaluators.proxy.ranks import crashes_last, evidence, spearman
 from evolve.task.spec import Fitness
 
@@ -66,7 +66,7 @@ class StageRecord:
 class Screenings:
     """An index of a ledger's screening executions. Call `follow` before reading it."""
 
-    def __init__(self, ledger: Ledger, fitness: Fitness) -> None:
+    def __init__(self, ledger: LedgerView, fitness: Fitness) -> None:
         self._ledger = ledger
         self._fitness = fitness
         self._objective = fitness.objectives[0]
@@ -138,7 +138,7 @@ def _state(strength: float, pairs: int) -> tuple[StageState, str]:
     return "on trial", "it screens nothing out until it is seen to agree with the full score"
 
 
-def stage_records(ledger: Ledger, fitness: Fitness) -> list[StageRecord]:
+def stage_records(ledger: LedgerView, fitness: Fitness) -> list[StageRecord]:
     """Each stage's record so far, in the order of the task file. Changes nothing."""
     screenings = Screenings(ledger, fitness)
     screenings.follow()

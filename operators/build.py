@@ -1,15 +1,19 @@
-"""Builds programs from genes, and finds out by trying the merge which edits exclude or need each other."""
+"""Turns a genome into code, by merging the edits that it gains into its parent and merging out those that it loses.
+
+A merge that conflicts shows that two edits are *rivals*, which change the same lines, or that one *needs* another,
+whose lines it changed. The builder remembers both, so that later offspring can avoid the conflict.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from evolve.core import merge
-from evolve.core.ledger import Ledger
 from evolve.core.merge import Conflict
 from evolve.core.pace import paced
 from evolve.core.records import number
 from evolve.core.snapshot import Snapshot
+from evolve.core.view import LedgerView
 from evolve.operators.genome import Gene, Genes
 from evolve.task.task import syntax_error
 
@@ -22,13 +26,13 @@ class Program(NamedTuple):
 class ProgramBuilder:
     """Each method that builds returns `None` if the edits conflict or the result does not parse."""
 
-    def __init__(self, ledger: Ledger, genes: Genes) -> None:
+    def __init__(self, ledger: LedgerView, genes: Genes) -> None:
         self._ledger = ledger
         self._genes = genes
-        self.rivals: defaultdict[str, set[str]] = defaultdict(set)  # by root, as far as conflicts have shown
+        self.rivals: defaultdict[str, set[str]] = defaultdict(set)  # by root
         self.needs: defaultdict[str, set[str]] = defaultdict(set)
         self._lines: dict[str, set[int]] = {}
-        self.lessons = 0  # grows with those two
+        self.conflicts_known = 0  # how many entries those two have
 
     def program(self, candidate: str) -> Program:
         return Program(self._ledger.snapshot(self._ledger.candidates[candidate].snapshot), self._genes.of(candidate))
@@ -39,14 +43,14 @@ class ProgramBuilder:
         idea = self._genes.idea(root)
         for _ in range(2):
             kept = [g for g in carried if g.root not in self.rivals[root] and self._genes.idea(g.root) != idea]
-            lessons = self.lessons
+            known = self.conflicts_known
             program = self.build(candidate, [*kept, Gene(root)])
-            if program or self.lessons == lessons:
+            if program or self.conflicts_known == known:
                 return program
         return None
 
     def without(self, candidate: str, roots: Sequence[str]) -> Program | None:
-        """`None` also if nothing of them is left to take out."""
+        """The candidate less these edits. `None` also if later edits have left nothing of them to take out."""
         program = self.build(candidate, [gene for gene in self._genes.of(candidate) if gene.root not in roots])
         return program if program and program.snapshot.id != self._ledger.candidates[candidate].snapshot else None
 
@@ -80,7 +84,7 @@ class ProgramBuilder:
         return Program(snapshot, tuple(wanted[root] for root in [*had, *added] if root in wanted))
 
     def _comes_out(self, gene: Gene, snapshot: Snapshot) -> bool:
-        """As `without` finds, but with no costly search for the cause of a conflict."""
+        """Whether `without` would succeed. This skips its costly search for the cause of a conflict."""
         before, after = self._genes.snapshots(gene)
         try:
             rest = merge.apply(after, before, snapshot)
@@ -109,6 +113,7 @@ class ProgramBuilder:
             raise
 
     def _explain(self, root: str, company: Sequence[str]) -> None:
+        """Find out why an edit could not join the others: which edit it needs, or which is its rival."""
         beneath = self._beneath(root)
         for other in beneath.difference(company):
             if self._buries(root, other):
@@ -136,7 +141,7 @@ class ProgramBuilder:
         return self._lines[root]
 
     def _learn(self, relation: defaultdict[str, set[str]], root: str, other: str) -> None:
-        self.lessons += other not in relation[root]
+        self.conflicts_known += other not in relation[root]
         relation[root].add(other)
 
     def _beneath(self, root: str) -> set[str]:
@@ -145,9 +150,11 @@ class ProgramBuilder:
         return {gene.root for gene in self._genes.of(origin.id)} if origin else set()
 
     def _blocks(self, root: str, other: str) -> bool:
+        """Whether `other` can no longer be put in once `root` is in."""
         return self._prevents(root, *self._genes.snapshots(Gene(other)))
 
     def _buries(self, root: str, other: str) -> bool:
+        """Whether `other` can no longer be taken out once `root` is in."""
         origin = self._ledger.candidate_with(self._ledger.edits[root].before)
         gene = next(gene for gene in self._genes.of(origin.id) if gene.root == other) if origin else Gene(other)
         before, after = self._genes.snapshots(gene)

@@ -1,4 +1,9 @@
-"""Candidates as the search sees them: which edits they carry, and at which knob values."""
+"""A candidate's genome: which ideas it carries, and at which values of their knobs.
+
+A *root* is an edit as its author wrote it, and a `Gene` is a root with values for its knobs. The ledger knows only
+edits, so `Genes` translates between the two. For DEAP and the surrogate, a `Space` gives each root and each knob a
+column, and a `Genome` is then two arrays.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -7,19 +12,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import Edit, number
 from evolve.core.snapshot import Snapshot
+from evolve.core.view import LedgerView
 from evolve.evaluators.surrogate import Inputs
 from evolve.evaluators.warp import Floats
 from evolve.operators.knobs import Knob, find_knobs, turned
-from evolve.operators.recombine import Mask
 from evolve.task.spec import TaskSpec
+
+Mask = NDArray[np.bool_]
+
+
+class TunedEdit(NamedTuple):
+    """An edit with new knob values that is not in the ledger yet. The fields are those of `Edit`."""
+
+    idea: str
+    before: Snapshot
+    after: Snapshot
+    revises: str
+    knobs: dict[str, float]
 
 
 class Gene(NamedTuple):
-    """An edit, which need not be in the ledger yet."""
-
     root: str  # the edit as it was written
     values: tuple[float, ...] = ()  # of all its knobs; empty unless tuned
 
@@ -27,14 +41,16 @@ class Gene(NamedTuple):
 class Genes:
     """Translates between genes and the ledger's edits."""
 
-    def __init__(self, ledger: Ledger, spec: TaskSpec) -> None:
+    def __init__(self, ledger: LedgerView, spec: TaskSpec) -> None:
         self._ledger = ledger
         self._spec = spec
         self._genes: dict[str, Gene] = {}
         self._edits: dict[Gene, str] = {}
         self._changes: dict[tuple[str, str], Edit] = {}
         self._knobs: dict[str, tuple[Knob, ...]] = {}
-        self._candidates: dict[int, str] = {}  # by the hash of their edits, since the sets would fill the memory
+        self._candidates: dict[
+            int, str
+        ] = {}  # by a hash of their edits, since the sets themselves would fill the memory
         self._indexed = 0
         self.layout = lru_cache(maxsize=1024)(self._layout)
 
@@ -57,16 +73,16 @@ class Genes:
         return self._knobs[root]
 
     def snapshots(self, gene: Gene) -> tuple[Snapshot, Snapshot]:
-        """Before and after."""
+        """The files before and after the gene's edit."""
         edit = self._ledger.edits[gene.root]
         before, after = self._ledger.snapshot(edit.before), self._ledger.snapshot(edit.after)
         return before, turned(after, self.knobs(gene.root), gene.values) if gene.values else after
 
-    def record(self, genes: Iterable[Gene], parent: Iterable[Gene]) -> list[str]:
-        """The ids of these genes' edits. A newly tuned one is added, as a revision of the parent's."""
+    def edits(self, genes: Iterable[Gene], parent: Iterable[Gene] = ()) -> list[str | TunedEdit]:
+        """The id of each gene's edit. A gene with new values gets a new edit, which revises the parent's."""
         self._follow_edits()
         earlier = {gene.root: self._edits[gene] for gene in parent}
-        return [self._edits.get(gene) or self._add(gene, earlier.get(gene.root, gene.root)) for gene in genes]
+        return [self._edits.get(gene) or self._tuned(gene, earlier.get(gene.root, gene.root)) for gene in genes]
 
     def candidate(self, genes: Iterable[Gene]) -> str | None:
         """The candidate that carries exactly these genes, if there is one."""
@@ -77,9 +93,9 @@ class Genes:
             self._candidates[hash(frozenset(candidate.edits))] = candidate.id
         return self._candidates.get(hash(frozenset(map(self._edits.get, genes))))
 
-    def _add(self, gene: Gene, revises: str) -> str:
+    def _tuned(self, gene: Gene, revises: str) -> TunedEdit:
         knobs = {knob.name: value for knob, value in zip(self.knobs(gene.root), gene.values, strict=True)}
-        return self._ledger.add_edit(self.idea(gene.root), *self.snapshots(gene), revises=revises, knobs=knobs).id
+        return TunedEdit(self.idea(gene.root), *self.snapshots(gene), revises, knobs)
 
     def _follow_edits(self) -> None:
         while len(self._genes) < len(self._ledger.edits):
@@ -110,8 +126,14 @@ def _knob_key(root: str, place: int) -> int:
     return number(root) * 100 + place
 
 
+class Genome(NamedTuple):
+    mask: Mask  # for each root of the space, whether the candidate carries it
+    positions: Floats  # for each knob of the space, its distance in steps from the value that its author wrote
+    parents: tuple[int, ...] = ()  # rows of the population
+
+
 class Genomes(NamedTuple):
-    """m candidates, made or imagined, over a space's p roots and q knobs."""
+    """The genomes of m candidates, one in each row, over a space's p roots and q knobs."""
 
     masks: Mask  # (m, p)
     positions: Floats  # (m, q)
@@ -125,7 +147,7 @@ class Genomes(NamedTuple):
 
 
 class Space:
-    """Gives each of some roots, and each of their knobs, a column."""
+    """Gives each of some roots, and each of their knobs, a column. `owners` holds each knob's root column."""
 
     def __init__(self, genes: Genes, roots: Iterable[str]) -> None:
         self._genes = genes
@@ -143,7 +165,7 @@ class Space:
         return all(gene.root in self.columns for gene in self._genes.of(candidate))
 
     def encode(self, candidates: Sequence[str]) -> Genomes:
-        """The space must hold them all."""
+        """The genomes of candidates, all of which the space must hold."""
         masks = np.zeros((len(candidates), len(self.roots)), bool)
         positions = np.zeros((len(candidates), len(self.knobs)))
         for row, candidate in enumerate(candidates):
@@ -161,7 +183,11 @@ class Space:
         ]
 
     def inputs(self, genomes: Genomes) -> Inputs:
-        """An idea counts for less as its knobs go back to their old values, and a little more as they go on."""
+        """The genomes as the surrogate reads them.
+
+        An idea counts for less as its knobs move back towards the values that it replaced, and for a little more as
+        they move further the other way.
+        """
         positions = genomes.positions * genomes.masks[:, self.owners]
         loads = genomes.masks.astype(float)
         rows, knobs = np.nonzero(positions)

@@ -1,25 +1,81 @@
-"""Crossover and mutation of masks, which say for each idea whether a candidate carries it. Parents stay unchanged."""
+"""Recombination: how two candidates give a child, with DEAP's operators.
+
+    parent one     a b . . rate=0.1
+    parent two     a . c . rate=0.3
+    child          a b c . rate=0.3
+
+Candidates are recombined as genomes, which say what ideas they carry, and not as text. That is cheap, so the search
+makes hundreds of children and asks the surrogate about each. `build.py` then merges the code of the best one only.
+
+DEAP draws from the global `random`, so call these inside `chance.seeded`. The parents stay unchanged.
+"""
 
 import random
+from collections.abc import Mapping
 
 import numpy as np
 from deap import tools
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from evolve.operators.genome import Genome, Mask, Space
+from evolve.operators.tune import blend
+
+Pairs = NDArray[np.intp]  # (2, n): the columns of n pairs of ideas
 
 
-def crossover(one: Mask, other: Mask) -> Mask:
-    """Keep what the parents share, and toss a coin for each idea on which they differ."""
-    differing = np.flatnonzero(one != other)
-    child = one.copy()
-    child[differing] = tools.cxUniform(one[differing].tolist(), other[differing].tolist(), 0.5)[0]
-    return child
+def crossover(one: Genome, other: Genome, space: Space, blend_chance: float) -> Genome:
+    """The child keeps what its parents share, and tosses a coin for each idea on which they differ.
+
+    Where they have a knob at two values, it takes one of them or, with `blend_chance`, a value near both.
+    """
+    positions = np.where(one.mask[space.owners], one.positions, other.positions)
+    for knob in np.flatnonzero((positions != other.positions) & other.mask[space.owners]).tolist():
+        if random.random() < blend_chance:
+            positions[knob] = blend(space.knobs[knob], positions[knob], other.positions[knob])
+        elif random.random() < 0.5:
+            positions[knob] = other.positions[knob]
+    differing = np.flatnonzero(one.mask != other.mask)
+    mask = one.mask.copy()
+    mask[differing] = tools.cxUniform(one.mask[differing].tolist(), other.mask[differing].tolist(), 0.5)[0]
+    return Genome(mask, positions, one.parents + other.parents)
 
 
-def mutate(parent: Mask, flips: float) -> Mask:
+def mutate(parent: Genome, flips: float) -> Genome:
     """Add or drop about `flips` ideas, and at least one."""
-    child = np.array(tools.mutFlipBit(parent.tolist(), min(0.5, flips / len(parent)))[0])
-    if (child == parent).all():
-        child[random.randrange(len(child))] ^= True
-    return child
+    mask = np.array(tools.mutFlipBit(parent.mask.tolist(), min(0.5, flips / len(parent.mask)))[0])
+    if (mask == parent.mask).all():
+        mask[random.randrange(len(mask))] ^= True
+    return parent._replace(mask=mask)
+
+
+def neighbours(parent: Genome, usable: Mask, most: int) -> list[Genome]:
+    """Up to `most` children, each of which adds or drops one of the `usable` ideas."""
+    columns = np.flatnonzero(usable).tolist()
+    flipped = np.array(random.sample(columns, min(len(columns), most)), np.intp)
+    return [parent._replace(mask=mask) for mask in parent.mask ^ (flipped[:, None] == np.arange(len(parent.mask)))]
+
+
+def repair(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs) -> Mask:
+    """Change the children's masks, in place, so that their edits can be merged. Returns which of them now can.
+
+    An idea that a child has gained brings the ideas that it needs, and ousts its rivals. An idea goes if one that it
+    needs has gone.
+    """
+    dependants, needed = needs
+    rows, found = np.nonzero((children & ~parents)[:, dependants])
+    children[rows, needed[found]] = True
+    one, other = rivals
+    rows, found = np.nonzero((children & ~parents)[:, one] & (children & parents)[:, other])
+    children[rows, other[found]] = False
+    rows, found = np.nonzero(children[:, dependants] & ~children[:, needed])
+    children[rows, dependants[found]] = False
+    clashing = (children[:, one] & children[:, other]).any(axis=1)
+    lacking = (children[:, dependants] & ~children[:, needed]).any(axis=1)
+    return np.asarray(~(clashing | lacking))
+
+
+def pairs(relation: Mapping[str, set[str]], space: Space) -> Pairs:
+    """A relation between roots, such as the builder's `rivals`, in the form that `repair` takes."""
+    columns = space.columns
+    found = [(at, columns[o]) for root, at in columns.items() for o in relation.get(root, ()) if o in columns]
+    return np.array(found, np.intp).reshape(-1, 2).T

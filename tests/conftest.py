@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 
 # A task's `python` is the first on the PATH.
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-for variable in ("EVOLVE_DB", "OPENAI_API_KEY", "OPENAI_BASE_URL", "RAY_ADDRESS"):
+for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_URL", "RAY_ADDRESS"):
     os.environ.pop(variable, None)
 
 
@@ -23,6 +23,18 @@ def shared_ray():
     """One embedded Ray for every test that runs the loop in this process."""
     with connected(None, 4, Resources()):
         yield
+
+
+@pytest.fixture
+def on_ray(shared_ray, inline, monkeypatch):
+    """Runs use Ray, even if another fixture has asked for `inline`."""
+    monkeypatch.delenv("EVOLVE_EXECUTOR")
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Runs do their work in their own process. Executions are still real, and sandboxed."""
+    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
 
 
 @pytest.fixture

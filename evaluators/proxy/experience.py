@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from evolve.core.attempts import attempt
-from evolve.core.ledger import Ledger
 from evolve.core.patch import diff_text
 from evolve.core.records import TRY, Edit, Idea, Trial
+from evolve.core.view import LedgerView
 from evolve.evaluators.screening import Screenings
 from evolve.task.spec import Fitness
 
@@ -23,7 +23,7 @@ class ProxyInput:
     chance: float | None = None
 
     @classmethod
-    def of(cls, ledger: Ledger, idea: Idea, edit: Edit | None) -> "ProxyInput":
+    def of(cls, ledger: LedgerView, idea: Idea, edit: Edit | None) -> "ProxyInput":
         diff = diff_text(ledger.snapshot(edit.before), ledger.snapshot(edit.after)) if edit else ""
         return cls(idea.title, idea.rationale, diff, idea.expected_gain, idea.chance)
 
@@ -44,7 +44,7 @@ class Experience:
     the very ideas that it should keep from the queue.
     """
 
-    def __init__(self, ledger: Ledger, fitness: Fitness) -> None:
+    def __init__(self, ledger: LedgerView, fitness: Fitness) -> None:
         self.results: dict[str, IdeaResult] = {}
         self._ledger = ledger
         self._objective = fitness.objectives[0]

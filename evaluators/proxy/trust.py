@@ -12,8 +12,8 @@ from itertools import islice
 
 import numpy as np
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import Prediction
+from evolve.core.view import LedgerView
 from evolve.evaluators.proxy.experience import Experience, IdeaResult
 from evolve.evaluators.proxy.ranks import crashes_last, evidence, spearman, standing
 from evolve.task.spec import Fitness
@@ -66,13 +66,13 @@ def has_opinion(prediction: Prediction) -> bool:
     return any((prediction.effect, prediction.spread, prediction.baseline)) or not prediction.failure
 
 
-def had_say(ledger: Ledger) -> bool:
+def had_say(ledger: LedgerView) -> bool:
     """Whether the proxy had its say when it last spoke."""
     latest = next(reversed(ledger.predictions.values()), None)
     return bool(latest and latest.trusted)
 
 
-def proxy_record(ledger: Ledger, fitness: Fitness) -> ProxyRecord:
+def proxy_record(ledger: LedgerView, fitness: Fitness) -> ProxyRecord:
     """The proxy's record so far. Changes nothing."""
     experience = Experience(ledger, fitness)
     experience.follow()

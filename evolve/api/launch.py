@@ -17,7 +17,7 @@ from evolve.loop import check as dry_run
 from evolve.loop import drive, inbox
 from evolve.loop.data import check_data, warn_if_data_changed
 from evolve.loop.opening import first_ledger, retry_baseline
-from evolve.loop.progress import Progress
+from evolve.loop.searching import Watch
 from evolve.loop.state import RunState, claimed, log
 from evolve.loop.warnings import opening_warnings
 from evolve.search.search import minimum_executions
@@ -28,7 +28,6 @@ from evolve.store.writer import Writer
 from evolve.task.load import Function, load_task
 from evolve.task.task import Task
 
-Watch = Callable[[Progress], None] | None
 Named = Callable[[str], None] | None
 MAX_NAME = 100
 
@@ -79,8 +78,7 @@ def resume(
     with claimed(name, db) as state:
         run = state.run
         settings = settings_for(run.spec, run.settings, options)
-        spent = sum(e.purpose not in ("ablation", "manual") for e in state.ledger.executions.values())
-        if settings.executions < spent:
+        if settings.executions < (spent := state.ledger.spent):
             raise InputError(f"--executions is the new total, and the run has already used or planned {spent}.")
         if named:
             named(name)
@@ -111,7 +109,7 @@ def ablate(
             raise InputError(f"Run {name!r} has no confirmed winner to take apart yet. Resume it first.")
         settings = settings_for(run.spec, run.settings, {"workers": workers})
         check_data(state, settings, allow_changed_data)
-        drive.ablate(state, executions, settings.workers)
+        drive.ablate(state, executions, settings)
 
 
 def check(task: str | Path, options: StartOptions, repeats: int, fitness: Function | None = None) -> dict[str, Any]:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from evolve.core.settings import Settings, Strategy
+from evolve.core.settings import Settings
 from evolve.errors import InputError, nearest
-from evolve.ideation.budget import check_models
 from evolve.search.search import minimum_executions
+from evolve.search.strategies import STRATEGIES
 from evolve.task.spec import TaskSpec
 from evolve.task.validation import validate
 
@@ -31,7 +31,7 @@ class Options(TypedDict, total=False):
 
 class StartOptions(Options, total=False):
     seed: int | None
-    strategy: Strategy | None
+    strategy: str | None
     confirm_share: float | None
 
 
@@ -47,6 +47,8 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
     if keys.get("address") == "local":
         keys["address"] = None
     settings = validate(Settings, keys, "Options")
+    if settings.strategy not in STRATEGIES:
+        raise InputError(f"There is no strategy {settings.strategy!r}. Choose one of {', '.join(STRATEGIES)}.")
     if "workers" not in keys:
         settings = settings.model_copy(update={"workers": _default_workers(spec, settings)})
     if settings.executions < (least := minimum_executions(spec)):
@@ -56,6 +58,21 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
         )
     check_models(settings, spec)
     return settings
+
+
+def check_models(settings: Settings, spec: TaskSpec) -> None:
+    """Raise `InputError` if the run's models cannot do their jobs, or cannot be held to its dollar cap."""
+    models = settings.models
+    for model in models:
+        if settings.max_dollars is not None and not model.has_price:
+            raise InputError(
+                f"A dollar cap needs the price of model {model.name}. Give its input_price and output_price, "
+                "in dollars for a million tokens, under [[models]] in evolve.toml; or cap tokens instead."
+            )
+    if models and not any(model.invents for model in models) and spec.agent is None:
+        raise InputError("No model invents: set invents = true for one of them.")
+    if models and not any(model.implements for model in models) and spec.agent is None and not spec.fitness.manual:
+        raise InputError("No model implements: set implements = true for one of them, or name an [agent].")
 
 
 def _models(

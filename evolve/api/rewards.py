@@ -1,23 +1,22 @@
 """Reward functions in the signature that TRL's GRPO trainer calls. docs/rewards.md shows their use."""
 
-import os
 import warnings
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evolve.core.jobs import Job, Outcome
+from evolve.core.jobs import Job, Outcome, allowed_variables
 from evolve.core.records import Trial
 from evolve.core.snapshot import Snapshot
 from evolve.core.stats import capped
 from evolve.core.text import storable
 from evolve.errors import EditError, InputError, RunError
-from evolve.evaluators.execution.execute import execute
-from evolve.evaluators.execution.site import Site, prepare
 from evolve.evaluators.proxy.experience import Experience, ProxyInput
 from evolve.evaluators.proxy.model import MIN_TRIALS, WINDOW, Proxy
 from evolve.evaluators.proxy.trust import proxy_record
+from evolve.executors.inline import InlineExecutor
+from evolve.executors.worker import Worker
 from evolve.loop.history import history
 from evolve.loop.results import comparable
 from evolve.operators.implement import parse
@@ -58,11 +57,12 @@ class ExecutionReward:
         if not snapshots:
             return [FAILURE] * len(texts)
         # One seed for a batch keeps it fair, and another for each batch leaves no seed to overfit.
-        site, seed = prepare(self._task), zlib.crc32("\0".join(texts).encode()) % 2**31
-        baseline = _execute(site, self._task.baseline, seed)
+        seed = zlib.crc32("\0".join(texts).encode()) % 2**31
+        outcomes = _execute(self._task, [self._task.baseline, *snapshots.values()], seed)
+        baseline = next(outcomes)
         if baseline.status != "ok":
             raise RunError(f"The baseline fails, so no edit can be rewarded: {baseline.reason}\n{baseline.output}")
-        rewards = {key: self._reward(_execute(site, snapshot, seed), baseline) for key, snapshot in snapshots.items()}
+        rewards = {key: self._reward(outcome, baseline) for key, outcome in zip(snapshots, outcomes, strict=True)}
         return [rewards[snapshot.id] if snapshot else FAILURE for snapshot in edited]
 
     def _edited(self, text: str) -> Snapshot | None:
@@ -110,12 +110,15 @@ def execution_reward(task: str | Path) -> ExecutionReward:
     return ExecutionReward(loaded)
 
 
-def _execute(site: Site, snapshot: Snapshot, seed: int) -> Outcome:
-    variables = {name: os.environ[name] for name in site.spec.sandbox.variables if name in os.environ}
-    outcome = execute(site, Job(snapshot, seed, variables=variables))
-    if outcome.status == "lost":
-        raise RunError(f"An execution was lost, which is no fault of the edit: {outcome.reason}")
-    return outcome
+def _execute(task: Task, snapshots: Sequence[Snapshot], seed: int) -> Iterator[Outcome]:
+    with InlineExecutor(Worker(task).perform) as executor:
+        for snapshot in snapshots:
+            executor.submit(snapshot.id, Job(snapshot, seed, variables=allowed_variables(task.spec.sandbox.variables)))
+            ((_, outcome),) = executor.poll(0)
+            assert isinstance(outcome, Outcome)
+            if outcome.status == "lost":
+                raise RunError(f"An execution was lost, which is no fault of the edit: {outcome.reason}")
+            yield outcome
 
 
 def _texts(completions: Sequence[Completion]) -> list[str]:

@@ -61,9 +61,8 @@ def ask(name: str, *, db: str | None = None) -> dict[str, Any]:
         run = store.run(name)
         if run.spec.fitness.manual:
             with claimed(name, db) as state:
-                execution = manual.hand_out(state)
+                handed = manual.hand_out(state)
                 state.save()
-            handed = execution.id if execution else None
         else:
             handed = inbox.send(store, run, "ask", {})["execution"]
         run, ledger = store.run(name), store.ledger(run)

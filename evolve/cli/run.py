@@ -11,8 +11,8 @@ import typer
 from evolve.cli.common import Db, Json, RunName, cell, emit, note, say
 from evolve.cli.display import display
 from evolve.cli.summary import command, paragraph, show_summary
-from evolve.core.settings import Strategy
 from evolve.errors import RunError
+from evolve.search.strategies import STRATEGIES
 
 if TYPE_CHECKING:
     from evolve.api.options import Options, StartOptions
@@ -43,7 +43,9 @@ def run(
     executions: Executions = None,
     workers: Workers = None,
     seed: Annotated[int | None, _option("Seeds the search and the executions' own seeds. Default: 0.")] = None,
-    strategy: Annotated[Strategy, typer.Option(help="The search, or one of the two simple baselines.")] = "evolve",
+    strategy: Annotated[
+        str, typer.Option(help="The search, or a simple baseline.", metavar=f"[{'|'.join(STRATEGIES)}]")
+    ] = "evolve",
     model: Models = None,
     base_url: BaseUrl = None,
     address: Address = None,

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
 from evolve.core.records import Edit, Execution
+from evolve.core.view import LedgerView
 
 SEARCHED = ("search", "manual")  # the purposes whose results selection may see
 
@@ -19,7 +19,7 @@ class Attempt:
     change: float | None  # positive when better; `None` if the execution failed
 
 
-def attempt(ledger: Ledger, objective: Objective, idea: str) -> Attempt | None:
+def attempt(ledger: LedgerView, objective: Objective, idea: str) -> Attempt | None:
     """The idea's first attempt that ran through, else its last failed one. `None` while nothing is known."""
     failed = None
     for edit in ledger.edits_of(idea):
@@ -37,7 +37,7 @@ def attempt(ledger: Ledger, objective: Objective, idea: str) -> Attempt | None:
     return failed
 
 
-def _searched(ledger: Ledger, candidate: str) -> list[Execution]:
+def _searched(ledger: LedgerView, candidate: str) -> list[Execution]:
     return [
         execution
         for execution in ledger.executions_of(candidate)
@@ -45,7 +45,7 @@ def _searched(ledger: Ledger, candidate: str) -> list[Execution]:
     ]
 
 
-def _score(ledger: Ledger, objective: Objective, candidate: str) -> float | None:
+def _score(ledger: LedgerView, objective: Objective, candidate: str) -> float | None:
     scores = [
         execution.metrics[objective.name] for execution in _searched(ledger, candidate) if execution.status == "ok"
     ]

@@ -1,6 +1,7 @@
-"""The plain values that go to workers and come back."""
+"""The work that an executor is given, and the results that it gives back. All are plain values that can be pickled."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +12,7 @@ from evolve.core.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Job:
-    """One execution."""
+    """One execution: a program to run on one seed."""
 
     snapshot: Snapshot
     seed: int
@@ -24,6 +25,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a `Job`. It is "lost" if the worker failed, which says nothing about the candidate."""
+
     status: Literal["ok", "failed", "timeout", "lost"]
     metrics: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
@@ -49,10 +52,22 @@ class Request:
     messages: tuple[dict[str, str], ...]
     model: Model | None
     snapshot: Snapshot | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task gives its agent
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One call of a user's own operator."""
+
+    operator: int  # its place under `[plugins] operators`
+    snapshot: Snapshot
+    seed: int
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The answer to a `Request` or an `Operation`."""
+
     status: Literal[
         "ok",
         "unusable",  # an answer came, and is paid for, but it is empty or cut off
@@ -66,4 +81,13 @@ class Reply:
     completion_tokens: int = 0
     estimated: bool = False
     seconds: float = 0.0
-    snapshot: Snapshot | None = None  # what a coding agent left behind
+    snapshot: Snapshot | None = None  # what a coding agent or an operator made
+
+
+Work = Job | Request | Operation
+Result = Outcome | Reply
+
+
+def allowed_variables(names: Iterable[str]) -> dict[str, str]:
+    """The values, in this process, of the variables that a task passes on."""
+    return {name: os.environ[name] for name in names if name in os.environ}

@@ -1,12 +1,12 @@
-"""A run's records in memory: the one state that the search and the model's loop read and write."""
+"""A run's records in memory, and the rules for changing them. Every change to a run goes through `Ledger.put`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from evolve.core.records import (
     TRY,
+    UNCAPPED,
     Call,
     Candidate,
     Edit,
@@ -16,36 +16,43 @@ from evolve.core.records import (
     Log,
     Prediction,
     Transcript,
-    number,
 )
 from evolve.core.snapshot import Snapshot
+from evolve.core.view import Fetch, LedgerView
 
 Record = Idea | Edit | Candidate | Execution | Call | Prediction | Snapshot | Log | Transcript
 R = TypeVar("R", bound=Record)
-Bulky = TypeVar("Bulky", Snapshot, Log, Transcript)
-Fetch = Callable[[type[Any], str], Any]
+
+# Which status may follow which. records.py says what each means. A record whose status is not listed never changes.
+TRANSITIONS: dict[type, dict[str, set[str]]] = {
+    Idea: {
+        "proposed": {"ready", "repeat", "infeasible", "filtered", "unimplemented", "banned"},
+        "ready": {"tried", "repeat", "filtered", "screened-out", "unimplemented", "banned"},
+        "tried": {"ready", "banned"},  # it is ready again when a model has repaired or rewritten its edit
+        # The proxy can lose its say, and a model's reply can come after the idea was filtered.
+        "filtered": {"proposed", "ready", "repeat", "infeasible", "unimplemented", "banned"},
+        "screened-out": {"ready", "banned"},
+        "infeasible": {"ready", "banned"},  # a person can carry it out
+        "repeat": {"banned"},
+        "unimplemented": {"banned"},
+        "banned": set(),
+    },
+    Execution: {
+        "queued": {"running", "lost"},
+        "running": {"queued", "ok", "failed", "timeout", "lost"},
+    },
+    Call: {"running": {"ok", "failed", "lost"}},
+}
 
 _LETTERS: dict[type, str] = {Idea: "i", Edit: "d", Candidate: "c", Execution: "e", Call: "m"}
 _BULKY_IN_MEMORY = 512
 
 
-class Ledger:
-    """Holds the records, indexes them, and remembers which have changed since the last `drain`.
-
-    Snapshots, logs and transcripts are bulky. Given `fetch`, which reads one back from storage or returns `None`,
-    only the recently used stay in memory. Without it, as in a simulation, they all do.
-    Read the dictionaries freely; write through `put` alone.
-    """
+class Ledger(LedgerView):
+    """Holds the records, and remembers which have changed since the last `drain`, so that they can be stored."""
 
     def __init__(self, records: Iterable[Record] = (), fetch: Fetch | None = None) -> None:
-        self.ideas: dict[str, Idea] = {}
-        self.edits: dict[str, Edit] = {}
-        self.candidates: dict[str, Candidate] = {}
-        self.executions: dict[str, Execution] = {}
-        self.calls: dict[str, Call] = {}
-        self.predictions: dict[str, Prediction] = {}
-        self.unfinished: dict[str, Execution] = {}
-        self.finished: list[Execution] = []  # only ever grows, so a reader can keep its place with an index
+        super().__init__(fetch)
         self._tables: dict[type, dict[str, Any]] = {
             Idea: self.ideas,
             Edit: self.edits,
@@ -54,15 +61,7 @@ class Ledger:
             Call: self.calls,
             Prediction: self.predictions,
         }
-        self._ideas_by_status: dict[str, dict[str, Idea]] = defaultdict(dict)
-        self._queues: dict[str, list[Idea]] = {}  # by status, until one of its ideas changes
-        self._edits_of: dict[str, list[str]] = defaultdict(list)
-        self._executions_of: dict[str, list[str]] = defaultdict(list)
-        self._by_snapshot: dict[str, Candidate] = {}
-        self._introducers: dict[str, list[Candidate]] = defaultdict(list)
-        self._bulky: dict[tuple[type, str], Any] = {}
         self._changed: dict[tuple[type, str], Record] = {}
-        self._fetch = fetch
         for record in records:
             self.put(record)
         self._changed.clear()
@@ -72,11 +71,12 @@ class Ledger:
         return f"{_LETTERS[kind]}{len(self._tables[kind]) + 1}"
 
     def put(self, record: R) -> R:
-        """Add a record, or replace the one with its id."""
+        """Add a record, or replace the one with its id. Raises `ValueError` if `TRANSITIONS` forbids that."""
         key = (type(record), record.id)
         if isinstance(record, Snapshot | Log | Transcript):
             self._bulky[key] = record
         else:
+            self._check_transition(record)
             self._index(record)
             self._tables[type(record)][record.id] = record
         self._changed[key] = record
@@ -100,6 +100,11 @@ class Ledger:
         identity = self.next_id(Candidate)
         return self.put(Candidate(identity, self.put(snapshot).id, tuple(edits), lineage, operator, generation))
 
+    def abandon_calls(self) -> None:
+        """No reply will come to the calls that are running. They stay charged at what was reserved for them."""
+        for call in [call for call in self.calls.values() if call.status == "running"]:
+            self.put(replace(call, status="lost", reason="The run stopped before the reply came."))
+
     def drain(self) -> list[Record]:
         """The records that are new or changed since the last call. Store them before reading again."""
         changed = list(self._changed.values())
@@ -108,51 +113,11 @@ class Ledger:
             del self._bulky[next(iter(self._bulky))]
         return changed
 
-    def queue(self, status: IdeaStatus) -> list[Idea]:
-        """The ideas with this status: by priority, then oldest first."""
-        if status not in self._queues:
-            ideas = self._ideas_by_status[status].values()
-            self._queues[status] = sorted(ideas, key=lambda idea: (-idea.priority, number(idea.id)))
-        return list(self._queues[status])
-
-    def count(self, status: IdeaStatus) -> int:
-        return len(self._ideas_by_status[status])
-
-    def edits_of(self, idea: str) -> list[Edit]:
-        return [self.edits[edit] for edit in self._edits_of.get(idea, ())]
-
-    def ideas_in(self, candidate: str) -> list[Idea]:
-        return [self.ideas[self.edits[edit].idea] for edit in self.candidates[candidate].edits]
-
-    def executions_of(self, candidate: str) -> list[Execution]:
-        return [self.executions[execution] for execution in self._executions_of.get(candidate, ())]
-
-    def candidate_with(self, snapshot: str) -> Candidate | None:
-        return self._by_snapshot.get(snapshot)
-
-    def carriers_introducing(self, edit: str) -> list[Candidate]:
-        """The candidates made to try this edit: it is their last, and their first parent is what it was tried on."""
-        return self._introducers.get(edit, [])
-
-    def snapshot(self, snapshot: str) -> Snapshot:
-        found = self._recall(Snapshot, snapshot)
-        if found is None:
-            raise KeyError(snapshot)
-        return found
-
-    def log(self, execution: str) -> Log:
-        return self._recall(Log, execution) or Log(execution)
-
-    def transcript(self, call: str) -> Transcript:
-        return self._recall(Transcript, call) or Transcript(call, ())
-
-    def _recall(self, kind: type[Bulky], record_id: str) -> Bulky | None:
-        found: Bulky | None = self._bulky.pop((kind, record_id), None)
-        if found is None and self._fetch:
-            found = self._fetch(kind, record_id)
-        if found is not None:
-            self._bulky[kind, record_id] = found
-        return found
+    def _check_transition(self, record: Record) -> None:
+        if isinstance(record, Idea | Execution | Call) and (earlier := self._tables[type(record)].get(record.id)):
+            allowed = TRANSITIONS[type(record)].get(earlier.status)
+            if allowed is None or record.status not in (earlier.status, *allowed):
+                raise ValueError(f"{record.id} is {earlier.status}, and cannot change to {record.status}.")
 
     def _index(self, record: Record) -> None:
         match record:
@@ -172,13 +137,13 @@ class Ledger:
                 self._index_execution(record)
 
     def _index_execution(self, execution: Execution) -> None:
-        earlier = self.executions.get(execution.id)
-        if earlier is None:
+        if execution.id not in self.executions:
             self._executions_of[execution.candidate].append(execution.id)
-        elif earlier.finished:
-            raise ValueError(f"Execution {execution.id} is finished and cannot change.")
+            self.spent += execution.purpose not in UNCAPPED
         if execution.finished:
             self.unfinished.pop(execution.id, None)
             self.finished.append(execution)
+            if execution.purpose == "search" and execution.status == "ok":
+                self.durations.append(execution.seconds)
         else:
             self.unfinished[execution.id] = execution

@@ -25,6 +25,7 @@ IdeaStatus = Literal[
     "banned",
 ]
 Purpose = Literal["search", "screening", "confirmation", "ablation", "held-out", "manual"]
+UNCAPPED: tuple[Purpose, ...] = ("ablation", "manual")  # these do not count against the cap on executions
 ExecutionStatus = Literal[
     "queued",  # planned, not yet handed out
     "running",
@@ -117,6 +118,11 @@ class Execution:
     @property
     def finished(self) -> bool:
         return self.status not in ("queued", "running")
+
+    @property
+    def command(self) -> tuple[str | None, bool]:
+        """Tells the task's commands apart: each screening stage's, the held-out check's, and the main one."""
+        return self.stage, self.purpose == "held-out"
 
 
 @dataclass(frozen=True, slots=True)

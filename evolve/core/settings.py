@@ -1,12 +1,9 @@
 """How a run was launched. Stored with it, so that it resumes the same way."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-
-Strategy = Literal["evolve", "greedy", "best-of-n"]
-
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
@@ -30,6 +27,10 @@ class Model(Section):
     input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
     output_price: float | None = Field(None, ge=0)
 
+    @property
+    def has_price(self) -> bool:
+        return self.input_price is not None and self.output_price is not None
+
     def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
         return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
 
@@ -45,7 +46,7 @@ class Settings(Section):
     executions: int = Field(100, ge=1, le=10**7)  # caps all executions but those of an ablation
     workers: int = Field(1, ge=1, le=4096)
     seed: int = Field(0, ge=0, lt=2**63)
-    strategy: Strategy = "evolve"
+    strategy: str = "evolve"  # a name in `evolve.search.strategies.STRATEGIES`
     confirm_share: float | None = Field(None, gt=0, lt=1)  # of the executions; by default it follows the noise
     models: tuple[Model, ...] = ()
     address: Annotated[str, AfterValidator(_check_address)] | None = None  # of a Ray cluster

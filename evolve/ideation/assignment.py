@@ -1,16 +1,18 @@
 """What the parts of ideation pass to each other, and what they need from the search."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from evolve.core.jobs import Reply
 from evolve.core.records import Call, CallKind, Candidate, Credit, Verdict
 
-T = TypeVar("T")
-
 
 class SearchView(Protocol):
+    """`evolve.search.search.Search` explains each of these."""
+
+    @property
+    def learns(self) -> bool: ...
     def ideas_wanted(self) -> int: ...
     def base(self) -> Candidate: ...
     def stranded(self) -> list[str]: ...
@@ -35,11 +37,6 @@ class Assignment:
     base: str  # the snapshot that the prompt shows
     prompt: Callable[[int], str]  # given the room, in characters, for what a prompt can do without
     settle: Callable[[Reply, Call], ReplyResult]  # records what the reply to this call holds
-
-
-def since(records: Mapping[str, T], letter: str, seen: int) -> Iterator[T]:
-    """The records of one kind after the first `seen`, without a pass over the rest."""
-    return (records[f"{letter}{place}"] for place in range(seen + 1, len(records) + 1))
 
 
 def is_stale(read_at: int, finished: int) -> bool:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from evolve.core.budget import Budget
 from evolve.core.jobs import Reply, Request
 from evolve.core.ledger import Ledger
 from evolve.core.records import Call, Transcript
-from evolve.core.settings import Model, Settings
+from evolve.core.settings import Model
 from evolve.errors import EvolveError
 from evolve.ideation.assignment import Assignment
-from evolve.ideation.budget import Budget
 from evolve.llm import tokens
 from evolve.operators.prompting import ROOM
 
@@ -32,10 +32,10 @@ class PendingCall:
 
 
 class Calls:
-    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, ledger: Ledger, budget: Budget) -> None:
         self.flights: dict[str, PendingCall] = {}
         self._ledger = ledger
-        self._budget = Budget(ledger, settings)
+        self._budget = budget
         self._longest: dict[Model | None, int] = {}  # the prompt size, in characters, that a model may still take
 
     def send(self, assignment: Assignment, model: Model | None) -> Request | None:

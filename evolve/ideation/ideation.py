@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evolve.core.jobs import Reply, Request
+from evolve.core.budget import Budget
+from evolve.core.jobs import Reply, Request, allowed_variables
 from evolve.core.ledger import Ledger
 from evolve.core.records import Trial
 from evolve.core.settings import Model, Settings
@@ -22,15 +23,20 @@ class Ideation:
     """Decides when to call, and whom. Calls that an earlier coordinator left running stay charged in full."""
 
     def __init__(
-        self, ledger: Ledger, task: Task, settings: Settings, search: SearchView, history: Sequence[Trial]
+        self,
+        ledger: Ledger,
+        task: Task,
+        settings: Settings,
+        budget: Budget,
+        search: SearchView,
+        history: Sequence[Trial],
     ) -> None:
+        ledger.abandon_calls()
         own = [call for call in ledger.calls.values() if call.kind in inventor.KINDS + implementer.KINDS]
-        for call in own:
-            if call.status == "running":
-                ledger.put(replace(call, status="lost", reason="The run stopped before the reply came."))
         self.guidance: list[str] = []
         self._ledger = ledger
         self._search = search
+        self._agent = task.spec.agent
         self._inventing = [model for model in settings.models if model.invents]
         self._implementing = _implementers(task, settings)
         self._inventions = sum(call.kind in inventor.KINDS for call in own)
@@ -39,8 +45,8 @@ class Ideation:
         findings = Findings(ledger, task.spec, search, history)
         self._inventor = inventor.Inventor(ledger, task, settings, search, findings)
         self.repeats = Repeats(ledger, task)
-        self._implementer = implementer.Implementer(ledger, task, settings, search, findings, self.repeats)
-        self._calls = Calls(ledger, settings)
+        self._implementer = implementer.Implementer(ledger, task, search, findings, self.repeats)
+        self._calls = Calls(ledger, budget)
         self._patience = Patience(own, makes_edits=bool(self._implementing))
         self.fault: str | None = None  # why the run must stop at once
         self._cap: str | None = None
@@ -162,6 +168,8 @@ class Ideation:
     def _send(self, assignment: Assignment, model: Model | None) -> Request | None:
         request = self._calls.send(assignment, model)
         self._waits_for_budget = request is None
+        if request and self._agent:
+            return replace(request, variables=allowed_variables(() if model else self._agent.variables))
         return request
 
 

@@ -14,11 +14,11 @@ from evolve.core.jobs import Reply
 from evolve.core.ledger import Ledger
 from evolve.core.patch import diff_text
 from evolve.core.records import TRY, Call, Edit, Execution, Idea
-from evolve.core.settings import Settings
 from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line
+from evolve.core.view import since
 from evolve.errors import EditError
-from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, is_stale, since
+from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, is_stale
 from evolve.ideation.findings import Findings
 from evolve.ideation.repeats import Repeats
 from evolve.operators import implement
@@ -44,15 +44,13 @@ class _Round:
 
 
 class Implementer:
-    def __init__(
-        self, ledger: Ledger, task: Task, settings: Settings, search: SearchView, findings: Findings, repeats: Repeats
-    ) -> None:
+    def __init__(self, ledger: Ledger, task: Task, search: SearchView, findings: Findings, repeats: Repeats) -> None:
         self._ledger = ledger
         self._task = task
         self._search = search
         self._findings = findings
         self._repeats = repeats
-        self._blind = settings.strategy == "best-of-n"
+        self._blind = not search.learns
         self._calls_of: dict[str | None, list[str]] = defaultdict(list)
         self._crashes: dict[str, Execution] = {}  # by edit
         self._given_up: set[str] = set()

@@ -8,7 +8,8 @@ from evolve.core.jobs import Reply
 from evolve.core.ledger import Ledger
 from evolve.core.records import Call, Candidate, Idea
 from evolve.core.settings import Settings
-from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, since
+from evolve.core.view import since
+from evolve.ideation.assignment import Assignment, ReplyResult, SearchView
 from evolve.ideation.findings import Findings
 from evolve.ideation.screen import Screen
 from evolve.operators import invent
@@ -28,7 +29,7 @@ class Inventor:
         self._task = task
         self._search = search
         self._findings = findings
-        self._blind = settings.strategy == "best-of-n"
+        self._blind = not search.learns
         self._screen = Screen(ledger, task.spec.fitness.manual)
         self._revisited: set[frozenset[str]] = set()  # what has been refined or merged already
         self._seen = 0

@@ -8,7 +8,7 @@ from evolve.core.ledger import Ledger
 from evolve.core.pace import paced
 from evolve.core.records import Candidate, Edit, Idea
 from evolve.core.snapshot import Snapshot, content_hash
-from evolve.ideation.assignment import since
+from evolve.core.view import since
 from evolve.ideation.comments import MARKER, without_comments
 from evolve.task.task import Task
 

@@ -8,7 +8,7 @@ import re
 
 from evolve.core.ledger import Ledger
 from evolve.core.records import Idea, IdeaStatus
-from evolve.ideation.assignment import since
+from evolve.core.view import since
 from evolve.operators.invent import InventedIdea
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?")

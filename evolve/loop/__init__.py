@@ -1,1 +1,7 @@
-"""The coordinator: it joins the search, the model, the workers and the store."""
+"""Runs the loop, and records what happens in it. Start reading at `loop.py`.
+
+A planner's proposals become executions in `schedule`, and those become jobs in `dispatch`. `supply` brings new ideas.
+A `coordinator` surrounds the loop: it saves the run's `state`, reads its `inbox` and minds the clock.
+
+`drive` puts these together for a search or an ablation, `check` for a dry run, and `manual` for experiments by hand.
+"""

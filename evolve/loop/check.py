@@ -2,21 +2,26 @@
 
 import math
 import statistics
+from collections.abc import Iterator
 from typing import Any
 
 from scipy.special import stdtrit
 
-from evolve.core.jobs import Job, Outcome, Reply, Request
+from evolve.core.budget import Budget
+from evolve.core.jobs import Outcome, Reply, Request, Work
 from evolve.core.ledger import Ledger
-from evolve.core.pace import announced
-from evolve.core.records import BASELINE, Execution
+from evolve.core.phase import Phase
+from evolve.core.records import BASELINE, Purpose
 from evolve.core.settings import Settings
 from evolve.errors import RunError
-from evolve.executors.ray.cluster import no_room, slots
-from evolve.executors.ray.executor import Pool, allowed_variables, open_pool
-from evolve.loop.results import baseline_failure, checked_baseline, comparable, finished, first_steps
+from evolve.executors import open_executor
+from evolve.loop.loop import Coordinator, IdeaSource, run_loop
+from evolve.loop.progress import Heartbeat
+from evolve.loop.results import baseline_failure, first_steps
+from evolve.loop.schedule import Schedule
 from evolve.loop.state import log
 from evolve.loop.warnings import fixed_seed_warning, opening_warnings
+from evolve.search.proposals import Execute, Proposal, Round
 from evolve.search.search import Search
 from evolve.task.spec import Fitness, TaskSpec
 from evolve.task.task import Task
@@ -27,24 +32,76 @@ CALLS_PER_IDEA = 1.5
 PROMPT_TOKENS_BESIDE_CODE = 3000
 REPLY_TOKENS = 1200
 
+_SILENCE = 3.0  # seconds, after which the user is told what is being waited for
 _GREETING = ({"role": "user", "content": "This is a connection test. Reply with the word OK."},)
+
+
+class _DryRun(IdeaSource, Coordinator):
+    """The loop's planner, idea source and coordinator in one: it runs the seeds, then greets the models."""
+
+    purposes: tuple[Purpose, ...] = ("search",)
+
+    def __init__(self, task: Task, settings: Settings, ledger: Ledger, repeats: int) -> None:
+        self._task, self._models, self._ledger, self._repeats = task, settings.models, ledger, repeats
+        self._greeted = 0
+        self._heartbeat = Heartbeat(_SILENCE)
+        self.phase = Phase.BASELINE
+        self.outcomes: list[Outcome] = []
+        self.replies: list[Reply] = []
+
+    def propose(self, ideas_coming: bool) -> Iterator[Proposal]:
+        if not self._ledger.unfinished and len(self.outcomes) < self._repeats:
+            yield Execute(BASELINE, seed=len(self.outcomes) + 1)
+
+    def advance(self) -> Iterator[Round]:
+        if len(self.outcomes) == self._repeats and len(self.replies) == len(self._models):
+            self.phase = Phase.DONE
+        return iter(())
+
+    def ask(self) -> dict[str, Work]:
+        """One model at a time, once the baseline has run on all its seeds."""
+        if len(self.outcomes) < self._repeats or not len(self.replies) == self._greeted < len(self._models):
+            return {}
+        self._greeted += 1
+        return {"test": Request("test", _GREETING, self._models[len(self.replies)])}
+
+    def tell(self, call: str, reply: Reply) -> None:
+        if reply.status != "ok":
+            raise RunError(f"The test call to the model failed. {reply.reason}")
+        self.replies.append(reply)
+        self._heartbeat.reset(_SILENCE)
+
+    def note(self, execution: str, outcome: Outcome) -> None:
+        if outcome.status != "ok":
+            raise RunError(baseline_failure(outcome))
+        self.outcomes.append(outcome)
+        self._heartbeat.reset(_SILENCE)
+        metric = self._task.spec.fitness.objectives[0].name
+        source = f", from {outcome.lines[metric]!r}" if metric in outcome.lines else ""
+        log.info(
+            f"Seed {len(self.outcomes)}: {metric} {outcome.metrics[metric]:.5g} in {outcome.seconds:.1f} s{source}"
+        )
+
+    def goes_on(self) -> bool:
+        if waited := self._heartbeat.due():
+            doing = "running the baseline" if self.outcomes else first_steps(self._task)
+            step = "Waiting for the model" if self._greeted else f"Seed {len(self.outcomes) + 1}: {doing}"
+            log.info(f"{step} ({waited:.0f} s so far).")
+        return True
 
 
 def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[str, Any]:
     spec = task.spec
     warnings = opening_warnings(task, settings, ledger)
-    with open_pool(task, settings.address, 1) as pool:
-        if not slots(spec.resources):
-            raise RunError(no_room(spec.resources))
-        outcomes = [_baseline(pool, task, seed) for seed in range(1, repeats + 1)]
-        if unlike := next(filter(None, (comparable(outcome, outcomes[0].forms).reason for outcome in outcomes)), None):
-            raise RunError(f"The baseline failed on a later seed. {unlike}")
-        replies = [_greet(pool, Request("test", _GREETING, model)) for model in settings.models]
+    with open_executor(task, settings.model_copy(update={"workers": 1})) as executor:
+        if problem := executor.survey():
+            raise RunError(problem)
+        dry_run = _DryRun(task, settings, ledger, repeats)
+        run_loop(Schedule(ledger, spec, dry_run, settings.seed), executor, dry_run, dry_run)
+    outcomes, replies = dry_run.outcomes, dry_run.replies
     metric = spec.fitness.objectives[0].name
     scores = [outcome.metrics[metric] for outcome in outcomes]
     noise, seconds = statistics.stdev(scores), statistics.fmean(outcome.seconds for outcome in outcomes)
-    for seed, outcome in enumerate(outcomes, 1):
-        ledger.put(finished(Execution(ledger.next_id(Execution), BASELINE, seed), outcome))
     seeds = _confirmation_seeds(ledger, spec, settings)
     if not noise and (warning := fixed_seed_warning(task, tuple(warnings))):
         warnings.append(warning)
@@ -73,40 +130,10 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
     }
 
 
-def _baseline(pool: Pool, task: Task, seed: int) -> Outcome:
-    variables = allowed_variables(task.spec.sandbox.variables)
-    pool.execute("check", Job(task.baseline, seed, variables=variables, watch=seed == 1))
-    with announced(f"Seed {seed}: {first_steps(task) if seed == 1 else 'running the baseline'}"):
-        outcome = _result(pool)
-    assert isinstance(outcome, Outcome)
-    outcome = checked_baseline(outcome, tuple(task.baseline.files))
-    if outcome.status != "ok":
-        raise RunError(baseline_failure(outcome))
-    metric = task.spec.fitness.objectives[0].name
-    source = f", from {outcome.lines[metric]!r}" if metric in outcome.lines else ""
-    log.info(f"Seed {seed}: {metric} {outcome.metrics[metric]:.5g} in {outcome.seconds:.1f} s{source}")
-    return outcome
-
-
-def _greet(pool: Pool, request: Request) -> Reply:
-    pool.call(request)
-    with announced("Waiting for the model"):
-        reply = _result(pool)
-    assert isinstance(reply, Reply)
-    if reply.status != "ok":
-        raise RunError(f"The test call to the model failed. {reply.reason}")
-    return reply
-
-
-def _result(pool: Pool) -> Outcome | Reply:
-    while not (results := pool.wait(1)):
-        pass
-    return results[0][1]
-
-
 def _confirmation_seeds(ledger: Ledger, spec: TaskSpec, settings: Settings) -> int:
     fitness = Fitness(**spec.fitness.model_dump() | {"held_out": None})
-    return Search(ledger, spec.model_copy(update={"fitness": fitness}), settings).reserve() // 2
+    spec = spec.model_copy(update={"fitness": fitness})
+    return Search(ledger, spec, settings, Budget(ledger, settings)).confirmation_seeds()
 
 
 def _detectable(noise: float, seeds: int) -> float:
@@ -119,7 +146,7 @@ def _model_cost(task: Task, settings: Settings) -> dict[str, Any]:
     calls = round(settings.executions * IDEAS_PER_EXECUTION * CALLS_PER_IDEA) if models else 0
     code = sum(map(len, [*task.baseline.files.values(), *task.context.values()]))
     prompt = code // 3 + PROMPT_TOKENS_BESIDE_CODE
-    priced = all(model.input_price is not None and model.output_price is not None for model in models)
+    priced = all(model.has_price for model in models)
     dollars = sum(calls / len(models) * model.dollars(prompt, REPLY_TOKENS) for model in models)
     return {
         "estimated_calls": calls,

@@ -1,199 +1,91 @@
-"""The loop: invent, screen, implement, recombine, execute, select, confirm. No step waits for another."""
+"""The coordinator of a stored run: it saves the run, answers its inbox, watches the workers and tells the user."""
 
-import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from evolve.core.jobs import Outcome, Reply, Request
+from evolve.core.jobs import Outcome
+from evolve.core.phase import Phase
+from evolve.core.records import Log, number
 from evolve.errors import RunError
-from evolve.executors.ray.executor import Pool
-from evolve.ideation.ideation import Ideation
-from evolve.ideation.triage import Triage
+from evolve.executors.executor import Executor
 from evolve.loop import inbox
-from evolve.loop.dispatch import Dispatcher
-from evolve.loop.history import history, own_proxy
-from evolve.loop.losses import Losses
-from evolve.loop.operators import Operators
-from evolve.loop.progress import Progress, describe_call, progress
-from evolve.loop.publish import publish
+from evolve.loop.loop import Coordinator, IdeaSource, run_loop
+from evolve.loop.progress import Heartbeat, describe_execution
+from evolve.loop.results import baseline_failure, first_steps, usual_seconds
+from evolve.loop.schedule import ATTEMPTS, Schedule
 from evolve.loop.state import RunState, log
-from evolve.loop.warnings import fixed_seed_warning
-from evolve.search.search import Search
-from evolve.store.run import RunStatus
 
 TICK_SECONDS = 0.5  # between looks at the inbox, the clock and the cluster
-TAIL_EXECUTIONS = 8
-STOPPED = "A person stopped it."
+LOST_IN_A_ROW = 5
+NODE_PATIENCE_SECONDS = 900  # for an autoscaler to bring a node that fits
+_FIRST_SILENCE = 10.0  # seconds without a result, after which the user is told what is running
 
 
-@dataclass(frozen=True)
-class Ending:
-    status: RunStatus
-    reason: str | None
+class RunCoordinator(Coordinator):
+    """`signals` is the list that `deferred_signals` fills. `evolve stop` counts as a signal too."""
 
+    def __init__(self, state: RunState, schedule: Schedule, executor: Executor, signals: list[str]) -> None:
+        self.signals: list[str] = signals
+        self._state, self._schedule, self._executor = state, schedule, executor
+        self._failure: str | None = None
+        self._lost_in_a_row = 0
+        self._heartbeat = Heartbeat(_FIRST_SILENCE)
+        self._next_tick, self._last_had_room = 0.0, time.monotonic()
 
-class Coordinator:
-    def __init__(self, state: RunState, pool: Pool, watch: Callable[[Progress], None] | None) -> None:
-        run, ledger = state.run, state.ledger
-        past = history(state.store, run)
-        self._state, self._pool, self._watch = state, pool, watch
-        self._search = Search(ledger, run.spec, run.settings)
-        self._ideation = Ideation(ledger, state.task, run.settings, self._search, past)
-        self._triage = Triage(ledger, run.spec, past, run.settings.seed, own_proxy(state.task))
-        self._operators = Operators(state, pool, self._search)
-        self._losses = Losses(ledger, self._search)
-        self._dispatcher = Dispatcher(state, pool, self._losses, run.settings.workers)
-        self._ending: Ending | None = None
-        self._winding_down = False
-        self._stopped = False
-        self._last_execution = 0
-        self._next_tick = self._next_publication = 0.0
+    def run(self, ideas: IdeaSource) -> None:
+        """Raises `RunError` if the run cannot go on. Every result that had come by then is in the ledger."""
+        run_loop(self._schedule, self._executor, ideas, self)
+        if self._failure:
+            raise RunError(self._failure)
 
-    def run(self, signals: list[str]) -> Ending:
-        """Work until the run ends or `signals` gets an entry. Raises `RunError` if it cannot go on."""
-        try:
-            while not self._search.done:
-                if signals:
-                    return Ending("interrupted", f"It was interrupted by {signals[0]}.")
-                if time.monotonic() >= self._next_tick:
-                    self._tick()
-                if self._ending:
-                    return self._ending
-                self._hand_out_work()
-                results = [] if self._search.done else self._pool.wait(TICK_SECONDS / 2)
-                # A scheduler signals every process at once, and an execution that it killed did not fail.
-                self._receive([(name, result) for name, result in results if not signals or result.status == "ok"])
-            return self._conclude()
-        finally:
-            self._losses.shelve()
-            self._publish()
-            self._state.abandon_calls()
+    def goes_on(self) -> bool:
+        if not (self._failure or self.signals) and time.monotonic() >= self._next_tick:
+            self._next_tick = time.monotonic() + TICK_SECONDS
+            self._tick()
+        return not (self._failure or self.signals)
 
-    def _hand_out_work(self) -> None:
-        self._ideation.repeats.follow()
-        if warning := self._ideation.repeats.warning:
-            self._state.warn(warning)
-        self._triage.update()
-        requests: list[Request] = []
-        if self._dispatcher.has_baseline and not self._winding_down:
-            requests.extend(iter(self._ideation.ask, None))
-            self._operators.fill(self._ideation.active)
-        if failure := self._ideation.fault or (self._ideation.failure if self._has_no_idea() else None):
-            raise RunError(failure)
-        if self._ideation.capped and (reason := self._ideation.stop_reason):
-            self._finish_what_is_paid_for(reason)
-        coming = not self._winding_down and (self._ideation.active or self._operators.active)
-        self._dispatcher.fill(lambda: self._losses.ask(coming))
+    def save(self) -> None:
         self._state.save()
-        self._dispatcher.send()
-        self._operators.send()
-        for request in requests:
-            self._pool.call(request)
 
-    def _has_no_idea(self) -> bool:
-        """Whether no idea has been executed, and only a model could bring one that can be."""
-        ledger = self._state.ledger
-        return not (ledger.count("ready") or len(ledger.candidates) > 1 or self._operators.active)
-
-    def _conclude(self) -> Ending:
-        """A run whose model gave nothing fails, but only now that its winner is confirmed.
-
-        If the model had ideas, and the run ended while it was still trying to implement them, a warning will do.
-        """
-        ideation, verdict = self._ideation, self._search.verdict()
-        failure = ideation.failure or (None if ideation.gave_ideas else ideation.complaint)
-        if failure and not (self._stopped or ideation.fault):
-            outcome = f"its winner, {verdict.candidate}, is confirmed" if verdict.confirmed else "confirmed no gain"
-            raise RunError(
-                f"{failure}\nThe model gave nothing, so the run searched on with the ideas that it had, "
-                f"and {outcome}. `evolve status` and `evolve export` have the result."
-            )
-        if ideation.complaint:
-            self._state.warn(ideation.complaint)
-        return Ending("stopped" if self._stopped else "finished", self._stop_reason())
-
-    def _receive(self, results: list[tuple[str, Outcome | Reply]]) -> None:
-        """Every result of the batch is recorded, even if one of them ends the run."""
-        ledger, errors = self._state.ledger, []
-        for name, result in results:
-            try:
-                if isinstance(result, Outcome):
-                    self._dispatcher.receive(name, result)
-                elif ledger.calls[name].kind == "operator":
-                    self._operators.receive(name, result)
-                else:
-                    self._ideation.tell(name, result)
-                    log.info(describe_call(ledger, name))
-            except RunError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
+    def note(self, execution: str, outcome: Outcome) -> None:
+        state, record = self._state, self._state.ledger.executions[execution]
+        self._heartbeat.reset(max(_FIRST_SILENCE, 2 * usual_seconds(state.ledger), 2 * outcome.seconds))
+        if outcome.status == "lost" and record.attempts < ATTEMPTS:
+            log.info(f"{execution} is sent again. {outcome.reason}")
+            return
+        if outcome.kept:
+            state.extras.kept[execution] = outcome.kept
+        if outcome.isolation == "none":
+            state.warn("Executions run without isolation here: they can read your files and use the network.")
+        log.info(describe_execution(state.ledger, record, state.run.spec.fitness))
+        if outcome.status == "ok" and outcome.unread:
+            files = ", ".join(outcome.unread[:5]) + " and more" * (len(outcome.unread) > 5)
+            state.warn(f"The baseline never opened these editable files, so edits there may do nothing: {files}.")
+        self._lost_in_a_row = self._lost_in_a_row + 1 if outcome.status == "lost" else 0
+        if outcome.status != "ok" and not state.ledger.has_baseline:
+            self._failure = self._failure or baseline_failure(outcome)
+        elif self._lost_in_a_row >= LOST_IN_A_ROW:
+            self._failure = self._failure or f"{LOST_IN_A_ROW} executions in a row were lost. {outcome.reason}"
 
     def _tick(self) -> None:
-        self._next_tick = time.monotonic() + TICK_SECONDS
-        self._state.clock_in()
         inbox.answer_all(self._state, self._stop)
-        self._ideation.guidance = list(self._state.run.guidance)
-        self._dispatcher.look_around()
-        self._mind_the_clock()
-        if time.monotonic() >= self._next_publication:
-            self._publish()
-        if self._watch:
-            self._watch(progress(self._state, min(len(self._dispatcher.in_flight), self._dispatcher.width)))
-
-    def _mind_the_clock(self) -> None:
-        """Begin confirming early enough to end within the cap on time. At the cap, stop whatever is left."""
-        hours = self._state.run.settings.max_hours
-        if hours is None:
-            return
-        left = hours * 3600 - self._state.run.seconds
-        reason = f"It reached its cap of {hours:g} hours."
-        width, seconds = self._dispatcher.width, 1.25 * (self._dispatcher.long_execution + 0.1)
-        if not self._winding_down:
-            self._search.expect(max(0, left) * width / seconds)
-        # Beside the confirmation itself: the jobs in flight, and the held-out check, which waits for it.
-        waiting = max(0, len(self._dispatcher.in_flight) - width)
-        rounds = math.ceil((waiting + self._search.reserve()) / width) + 2
-        if left < 2 * TICK_SECONDS:
-            self._ending = Ending("stopped", reason)
-        elif left < rounds * seconds + 4 * TICK_SECONDS:
-            if len(self._state.ledger.candidates) == 1:
-                self._state.warn(f"--max-hours leaves no time for an idea: confirming takes {rounds * seconds:.0f} s.")
-            self._wind_down(reason)
-
-    def _finish_what_is_paid_for(self, reason: str) -> None:
-        """At a cap on the model, recombine for a while longer, but leave executions for when the cap is raised."""
-        planned = len(self._state.ledger.executions)
-        self._last_execution = self._last_execution or planned + max(TAIL_EXECUTIONS, planned // 2)
-        if planned >= self._last_execution:
-            self._wind_down(reason)
-
-    def _stop_reason(self) -> str:
-        return " ".join(dict.fromkeys(filter(None, (self._ideation.stop_reason, self._search.stop_reason))))
+        self._wait_for_a_node(self._executor.survey())
+        for execution, output in self._executor.outputs().items():
+            self._state.ledger.put(Log(execution, output))
+        if not self._schedule.in_flight:
+            self._heartbeat.reset()
+        elif waited := self._heartbeat.due():
+            running = ", ".join(sorted(self._schedule.in_flight, key=number)[:8])
+            what = first_steps(self._state.task) if self._schedule.phase is Phase.BASELINE else "still running"
+            log.info(f"{running}: {what} ({waited:.0f} s so far).")
 
     def _stop(self, now: bool) -> None:
-        self._stopped = True
-        if now:
-            self._ending = Ending("stopped", STOPPED)
+        self.signals.append("stop")
+
+    def _wait_for_a_node(self, problem: str | None) -> None:
+        """Only a cluster can grow, so a run on its own machine does not wait."""
+        if problem is None:
+            self._last_had_room = time.monotonic()
+        elif not self._state.run.settings.address or time.monotonic() - self._last_had_room > NODE_PATIENCE_SECONDS:
+            raise RunError(problem)
         else:
-            self._wind_down(STOPPED)
-
-    def _wind_down(self, reason: str) -> None:
-        if not self._winding_down:
-            self._winding_down = True
-            log.info(f"Confirming the best candidate so far. {reason}")
-            self._search.wind_down(reason)
-
-    def _publish(self) -> None:
-        """Credits cost more as the run grows, so they are refreshed more rarely, for a twentieth of the time."""
-        start = time.monotonic()
-        publish(self._state, self._search)
-        verdict = self._state.run.verdict
-        if (
-            verdict.gains
-            and verdict.noise == 0
-            and (text := fixed_seed_warning(self._state.task, self._state.run.warnings))
-        ):
-            self._state.warn(text)
-        self._next_publication = time.monotonic() + max(2.0, 20 * (time.monotonic() - start))
+            self._state.warn(f"{problem} Waiting {NODE_PATIENCE_SECONDS // 60} minutes for one to join.")

@@ -4,47 +4,90 @@ Such an idea has no code. Its edit adds one note to the snapshot, so ideas combi
 """
 
 import math
-import os
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
+from evolve.core.jobs import Outcome, Reply, Work
 from evolve.core.ledger import Ledger
+from evolve.core.phase import Phase
 from evolve.core.records import TRY, Edit, Execution, Idea, Log
 from evolve.core.snapshot import Snapshot
 from evolve.errors import InputError, RunError
+from evolve.executors.manual import ManualExecutor
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
 from evolve.loop.history import history, own_proxy
+from evolve.loop.loop import Coordinator, IdeaSource, run_loop
 from evolve.loop.opening import implement
 from evolve.loop.publish import add_credits, publish, told_credits
+from evolve.loop.schedule import Schedule
 from evolve.loop.state import RunState
 from evolve.search.search import Search
 
 
-def hand_out(state: RunState) -> Execution | None:
-    """The next execution of a manual task, or `None` if there is none until more is told."""
+@dataclass
+class _Invention(IdeaSource):
+    """Calls the model until one idea waits. A person works through few, so none is paid for in advance."""
+
+    ledger: Ledger
+    ideation: Ideation
+
+    def ask(self) -> dict[str, Work]:
+        request = None if self.ledger.count("proposed") else self.ideation.ask()
+        return {request.call: request} if request else {}
+
+    def tell(self, call: str, reply: Reply) -> None:
+        self.ideation.tell(call, reply)
+
+
+@dataclass
+class _PersonsIdeas(IdeaSource):
+    ledger: Ledger
+
+    @property
+    def coming(self) -> bool:
+        """With no idea at all the search would conclude, but a person may still add one."""
+        return not self.ledger.ideas
+
+
+@dataclass
+class _UntilIdle(Coordinator):
+    executor: ManualExecutor
+    store: Callable[[], None] | None
+
+    def goes_on(self) -> bool:
+        return not self.executor.is_idle
+
+    def save(self) -> None:
+        if self.store:
+            self.store()
+
+
+def hand_out(state: RunState) -> str | None:
+    """The id of a manual task's next execution, or `None` if there is none until more is told."""
     run, ledger = state.run, state.ledger
     if run.status == "finished":
         return None
-    search = Search(ledger, run.spec, run.settings)
-    past = history(state.store, run)
+    search, past = Search(ledger, run.spec, run.settings, state.budget), history(state.store, run)
     if ledger.finished and not (ledger.count("proposed") or ledger.count("ready")):
-        _invent(state, Ideation(ledger, state.task, run.settings, search, past))
+        ideation = Ideation(ledger, state.task, run.settings, state.budget, search, past)
+        ideation.guidance = list(run.guidance)
+        _run(state, search, _executor(state, more=0), _Invention(ledger, ideation), state.save)
+        if ideation.failure:
+            raise RunError(ideation.failure)
     Triage(ledger, run.spec, past, run.settings.seed, own_proxy(state.task)).update()
     for idea in ledger.queue("proposed"):
         _write_down(ledger, idea, state.task.baseline)
-    # With no idea yet, the search would conclude; but a person may still add one.
-    execution = search.ask(ideas_coming=not ledger.ideas)
+    executor = _executor(state, more=1)
+    earlier = len(executor.out)
+    _run(state, search, executor, _PersonsIdeas(ledger))
+    execution = next(iter(executor.out[earlier:]), None)
     if execution:
-        ledger.put(replace(execution, started_at=time.time()))
-    conclude(state, search)
+        ledger.put(replace(ledger.executions[execution], started_at=time.time()))
+    _conclude(state, search)
     return execution
-
-
-def conclude(state: RunState, search: Search) -> None:
-    publish(state, search)
-    state.update(status="finished" if search.done else "waiting", stop_reason=search.stop_reason)
 
 
 def hand_out_infeasible(state: RunState) -> dict[str, Any]:
@@ -66,20 +109,20 @@ def record_outcome(
 ) -> dict[str, Any]:
     ledger, run = state.ledger, state.run
     asked = _asked(state, execution)
-    told = (
-        replace(asked, status="failed", reason=failed)
-        if failed
-        else replace(asked, status="ok", metrics=_checked(state, metrics))
+    measured = {} if failed else _checked(state, metrics)
+    outcome = Outcome(
+        "failed" if failed else "ok", measured, failed or None, feedback=note, started_at=asked.started_at
     )
-    ledger.put(Log(told.id, feedback=note))
     if run.spec.fitness.manual:
-        search = Search(ledger, run.spec, run.settings)
-        search.tell(told)
-        conclude(state, search)
+        search, executor = Search(ledger, run.spec, run.settings, state.budget), _executor(state, more=0)
+        executor.tell(execution, outcome)
+        _run(state, search, executor, _PersonsIdeas(ledger))
+        _conclude(state, search)
     else:
-        ledger.put(told)
+        ledger.put(Log(execution, feedback=note))
+        ledger.put(replace(asked, status=outcome.status, metrics=measured, reason=outcome.reason))
         add_credits(state, told_credits(state))
-    return {"execution": told.id, "status": told.status, "metrics": told.metrics}
+    return {"execution": execution, "status": outcome.status, "metrics": measured}
 
 
 def waiting(ledger: Ledger, manual_task: bool) -> list[Execution]:
@@ -116,14 +159,20 @@ def _write_down(ledger: Ledger, idea: Idea, before: Snapshot) -> Edit:
     return implement(ledger, idea, before, before.changed({f"plan/{idea.id}.md": note}))
 
 
-def _invent(state: RunState, ideation: Ideation) -> None:
-    """One person waits at the terminal, so the calls are made here, without Ray."""
-    ideation.guidance = list(state.run.guidance)
-    while not state.ledger.count("proposed") and (request := ideation.ask()) and request.model:
-        from evolve.llm.client import complete
+def _executor(state: RunState, more: int) -> ManualExecutor:
+    return ManualExecutor(state.task, (execution.id for execution in waiting(state.ledger, manual_task=True)), more)
 
-        state.save()
-        ideation.tell(request.call, complete(request, os.environ.get(request.model.key_variable)))
-        state.save()
-    if ideation.failure:
-        raise RunError(ideation.failure)
+
+def _run(
+    state: RunState, search: Search, executor: ManualExecutor, ideas: IdeaSource, save: Callable[[], None] | None = None
+) -> None:
+    """Run the loop until only the person can do more."""
+    schedule = Schedule(state.ledger, state.run.spec, search, state.run.settings.seed, executor.holds)
+    run_loop(schedule, executor, ideas, _UntilIdle(executor, save))
+
+
+def _conclude(state: RunState, search: Search) -> None:
+    publish(state, search)
+    confirming = search.phase in (Phase.CONFIRMATION, Phase.HELD_OUT)
+    reason = search.stop_reason or ("A confirmation is under way." if confirming else None)
+    state.update(status="finished" if search.phase is Phase.DONE else "waiting", stop_reason=reason)

@@ -1,10 +1,11 @@
 """What a person watching a run is shown."""
 
+import time
 from dataclasses import dataclass
 from itertools import islice
 
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, TRY, Execution, Idea
+from evolve.core.records import BASELINE, TRY, UNCAPPED, Execution, Idea
 from evolve.loop.state import RunState
 from evolve.search.ablation import OPERATOR as ABLATION
 from evolve.task.spec import Fitness
@@ -26,13 +27,31 @@ class Progress:
     latest: list[Idea]
 
 
+class Heartbeat:
+    """Says when a wait has lasted long enough to be mentioned: after `silence` seconds, and then ever more rarely."""
+
+    def __init__(self, silence: float) -> None:
+        self._silence, self._since = silence, time.monotonic()
+
+    def reset(self, silence: float | None = None) -> None:
+        self._silence, self._since = silence or self._silence, time.monotonic()
+
+    def due(self) -> float | None:
+        """The seconds waited so far, if it is time to mention them."""
+        waited = time.monotonic() - self._since
+        if waited <= self._silence:
+            return None
+        self._silence *= 3
+        return waited
+
+
 def progress(state: RunState, running: int) -> Progress:
     run, ledger = state.run, state.ledger
-    # Those being worked on are more telling than the tail of a long list of starter ideas.
+    # Starter ideas that only wait are left out, since a long list of them would hide the ideas being worked on.
     touched = (idea for idea in reversed(ledger.ideas.values()) if idea.origin != "starter" or idea.status != "ready")
     return Progress(
         run.name,
-        sum(execution.purpose not in ("ablation", "manual") for execution in ledger.finished),
+        sum(execution.purpose not in UNCAPPED for execution in ledger.finished),
         run.settings.executions,
         running,
         sum(call.prompt_tokens + call.completion_tokens for call in ledger.calls.values() if call.status != "running"),

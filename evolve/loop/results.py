@@ -1,19 +1,22 @@
 """What an outcome means for its execution, and for the run when it is the baseline's."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import replace
 
 from evolve.core.jobs import Outcome
-from evolve.core.records import Execution
+from evolve.core.view import LedgerView
 from evolve.evaluators.scores import advice
 from evolve.task.task import Task
 
 OUTPUT_SHOWN = 3000
 
 
-def finished(execution: Execution, outcome: Outcome) -> Execution:
-    shared = ("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms")
-    return replace(execution, **{name: getattr(outcome, name) for name in shared})
+def usual_seconds(ledger: LedgerView) -> float:
+    """A time that an execution seldom exceeds. Candidates that hang or crash do not count: none is confirmed."""
+    if len(ledger.durations) < 2:
+        return sum(ledger.durations)
+    return statistics.quantiles(ledger.durations, n=5, method="inclusive")[-1]
 
 
 def comparable(outcome: Outcome, forms: Mapping[str, str]) -> Outcome:

@@ -1,4 +1,4 @@
-"""A run in the hands of its coordinator."""
+"""A stored run in the hands of the one process that may change it."""
 
 import logging
 import time
@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from evolve.core.budget import Budget
 from evolve.core.ledger import Record
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
@@ -36,6 +37,11 @@ class RunState:
     def task(self) -> Task:
         return self.store.task(self.run)
 
+    @cached_property
+    def budget(self) -> Budget:
+        """It keeps the caps that the run had at its first use."""
+        return Budget(self.ledger, self.run.settings, lambda: self.run.seconds)
+
     def update(self, **fields: Any) -> None:
         if any(getattr(self.run, name) != value for name, value in fields.items()):
             self.writer.run = replace(self.run, **fields)
@@ -46,11 +52,6 @@ class RunState:
         self.update(seconds=self.run.seconds + now - (self._clock or now))
         self._clock = now
 
-    def abandon_calls(self) -> None:
-        """No reply will come to the calls in flight. They stay charged at what was reserved for them."""
-        for call in [call for call in self.ledger.calls.values() if call.status == "running"]:
-            self.ledger.put(replace(call, status="lost", reason="The run stopped before the reply came."))
-
     def warn(self, warning: str) -> None:
         """Tell the user, and keep it with the run. Each warning is given once."""
         if warning not in self.run.warnings:
@@ -58,7 +59,7 @@ class RunState:
             self.update(warnings=(*self.run.warnings, warning))
 
     def save(self) -> None:
-        """What a failed save held goes into the next, so that the stored run never has a hole."""
+        """If a save fails, its records go into the next one, so that the stored run never has a gap."""
         self._unsaved |= {(type(record), record.id): record for record in self.ledger.drain()}
         self.writer.save(list(self._unsaved.values()), self.extras)
         self._unsaved, self.extras = {}, Extras()

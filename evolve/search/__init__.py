@@ -1,1 +1,11 @@
-"""Decides what to execute next and what the results mean. Knows neither Ray nor SQL."""
+"""Decides what to execute next, and what the results mean. It reads the ledger and never writes to it.
+
+`search.Search` is the entry. It moves through the phases, and yields `proposals` for the loop to record.
+
+A result reaches it like this: `evidence` tallies the scores, `refit` fits the surrogate to them, and `population`
+ranks the candidates. One of the `strategies` then proposes a new idea's first execution (`trials`), a repeat
+(`probes`), or a child: `offspring` makes many genomes, `acquisition` rates them, and `breeder` picks one.
+
+At the end, `confirmation` tests the winner, `credit` estimates what each idea added, and `ablation` measures that.
+Every number that tunes these decisions is in `config`.
+"""

@@ -1,7 +1,7 @@
-"""Says how much it would be worth to execute each of many imagined candidates.
+"""The acquisition function: how much it would be worth to execute each of many children.
 
-Gains here are in levels of the first objective. With several objectives, a candidate's gain is how far it reaches
-beyond the Pareto front.
+Gains here are in the first objective, on the surrogate's scale. With several objectives, a candidate's gain is how far
+it reaches beyond the Pareto front.
 """
 
 from collections.abc import Sequence
@@ -12,29 +12,24 @@ from scipy.special import ndtr
 
 from evolve.evaluators.surrogate import Inputs, Surrogate
 from evolve.evaluators.warp import Floats
-from evolve.operators.genome import Genomes
-from evolve.operators.recombine import Mask
+from evolve.operators.genome import Genomes, Mask
+from evolve.search.config import SearchConfig
 from evolve.search.population import Population
-
-# The model is surer than it should be that an idea which lost once would lose on today's best candidate too.
-_WIDENING = 3.0
-# In typical effects. Doubt grows with each change, but near a good candidate most changes do harm.
-_COST_OF_A_CHANGE, _COST_OF_A_FAILURE = 0.04, 0.3
-_KNOB_STEP = 1.5  # counts as this many changes
 
 
 class AcquisitionValues(NamedTuple):
     promise: Floats  # the expected improvement on the best that is measured, marked down for hazards
-    gain: Floats  # the expected one, over the best that is measured or in flight
+    gain: Floats  # the expected gain over the best candidate that is measured or running
     worth: Floats  # by how much one execution is expected to raise the best estimate, beyond a sure gain
     doubt: Floats  # the standard deviation of the gain, once the executions in flight are back
     safety: Floats  # the chance that it runs through and meets the constraints
 
 
 class Acquisition:
-    """`optimism` goes from 0, where only the expected level counts, to 1."""
+    """Expected improvement. `optimism` scales its doubt: at 0, only a child's expected score counts."""
 
-    def __init__(self, population: Population, in_flight: Sequence[str], optimism: float) -> None:
+    def __init__(self, population: Population, in_flight: Sequence[str], optimism: float, config: SearchConfig) -> None:
+        self._config = config
         self._population = population
         self._optimism = optimism
         space = population.space
@@ -49,14 +44,14 @@ class Acquisition:
         self._effect = population.models[0].variances.effect ** 0.5
         self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
 
-    def appraise(self, genomes: Genomes) -> AcquisitionValues:
+    def rate(self, genomes: Genomes) -> AcquisitionValues:
         inputs = self._population.space.inputs(genomes)
         means, doubts = np.array([forecast.predict(inputs) for forecast in self._forecasts]).transpose(1, 2, 0)
         doubt = (doubts * self._units).max(axis=1)
         resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
         lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
-        promise = expected_improvement(lead, _WIDENING * self._optimism * resolved) + 1e-3 * lead
-        promise -= _COST_OF_A_CHANGE * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
+        promise = expected_improvement(lead, self._config.widening * self._optimism * resolved) + 1e-3 * lead
+        promise -= self._config.change_cost * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
         safety = 1 - self._population.failures.risk(inputs)
         rooms = [limit.room(inputs) for limit in self._population.limits]
         if not self._population.feasible:
@@ -65,18 +60,20 @@ class Acquisition:
         else:
             for room, deviation in rooms:
                 safety = safety * ndtr(room / deviation + 0.5)
-        promise = promise - (1 - safety) * (np.maximum(promise, 0) + _COST_OF_A_FAILURE * self._effect)
+        promise = promise - (1 - safety) * (np.maximum(promise, 0) + self._config.failure_cost * self._effect)
         return AcquisitionValues(
             promise, gain, expected_improvement(gain, resolved) - np.maximum(gain, 0), doubt, safety
         )
 
     def _beyond(self, levels: Floats, front: Floats) -> Floats:
+        """By how much each child beats the whole front, in the objective in which it does best."""
         return np.asarray(((levels[:, None] - front) * self._units).max(axis=2).min(axis=1))
 
     def _changes(self, masks: Mask, knobs: Floats) -> Floats:
-        """How far each lies from the nearest candidate on the front."""
+        """How many changes lie between each child and the nearest candidate on the Pareto front."""
         front = zip(*self._population.genomes.take(self._population.front), strict=True)
-        distances = [(masks != mask).sum(axis=1) + _KNOB_STEP * np.abs(knobs - at).sum(axis=1) for mask, at in front]
+        step = self._config.knob_step_changes
+        distances = [(masks != mask).sum(axis=1) + step * np.abs(knobs - at).sum(axis=1) for mask, at in front]
         return np.asarray(np.min(distances, axis=0))
 
 

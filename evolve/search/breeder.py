@@ -1,39 +1,35 @@
-"""Picks, from many children, the one that the surrogate favours, and merges only that one."""
+"""Picks, from many children, the one that the acquisition rates highest, and merges only that one."""
 
 import random
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from evolve.core.ledger import Ledger
-from evolve.operators.build import ProgramBuilder
 from evolve.operators.chance import seeded
-from evolve.operators.genome import Gene, Genes
+from evolve.operators.genome import Gene, TunedEdit
 from evolve.search.acquisition import Acquisition, AcquisitionValues
-from evolve.search.evidence import Evidence
+from evolve.search.context import SearchContext
 from evolve.search.offspring import Offspring, Variation
 from evolve.search.population import Population
-
-_GENERATIONS = 2
-_WILD_BROODS = 8  # that must all hold nothing new before the search takes everything as tried
-_MERGES = 24  # that may fail before a bold child gives way to a modest one
-_REPEATS = 8  # of one candidate, at most
+from evolve.search.proposals import Execute, NewCandidate
 
 
-class Occasion(NamedTuple):
-    """All children of one occasion come from the same broods."""
+class BreedingPlan(NamedTuple):
+    """For as long as the plan stays the same, children are taken from the offspring that are there."""
 
     population: Population
     optimism: float
-    reach: int  # how many changes one generation may pool; each costs a merge
-    turn: int
+    pooled_changes: int  # as in `SearchConfig`
+    turn: int  # a new value asks for new offspring
 
 
 class Child(NamedTuple):
+    """The last four fields are those of `AcquisitionValues`."""
+
     genes: list[Gene]
     parents: list[str]
-    known: str | None  # the candidate that it is, if it would be a repeat
+    known: str | None  # the candidate that already has these genes, if there is one
     gain: float
     worth: float
     doubt: float
@@ -41,114 +37,100 @@ class Child(NamedTuple):
 
 
 class Breeder:
-    def __init__(
-        self,
-        ledger: Ledger,
-        evidence: Evidence,
-        genes: Genes,
-        builder: ProgramBuilder,
-        seed: int,
-        without: Collection[str],
-    ) -> None:
-        self._ledger = ledger
-        self._evidence = evidence
-        self._genes = genes
-        self._builder = builder
-        self._seed = seed
-        self._without = without
-        self._barren: set[int] = set()  # hashes of the gene sets that give no new program
+    def __init__(self, context: SearchContext) -> None:
+        self._context, self._config = context, context.config
+        self._ledger, self._genes, self._builder = context.ledger, context.genes, context.builder
+        self._unbuildable: set[int] = set()  # hashes of the gene sets that gave no new program
         self._children: Iterator[Child] = iter(())
         self._favourite: Child | None = None
-        self._occasion: object = None
+        self._bred_for: object = None
 
-    def favourite(self, occasion: Occasion) -> Child | None:
+    def favourite(self, plan: BreedingPlan) -> Child | None:
         """The most promising child, or `None` if there is no new one."""
-        if self._occasion != (occasion, self._builder.lessons):
-            self._occasion = occasion, self._builder.lessons
-            self._children, self._favourite = self._supply(occasion), None
+        if self._bred_for != (plan, self._builder.conflicts_known):
+            self._bred_for = plan, self._builder.conflicts_known
+            self._children, self._favourite = self._best_first(plan), None
         if self._favourite is None or not self._wanted(self._favourite.genes):
             self._favourite = next(self._children, None)
         return self._favourite
 
-    def make(self, occasion: Occasion) -> str | None:
-        """The candidate for the most promising child that merges.
+    def propose(self, plan: BreedingPlan) -> Iterator[Execute]:
+        """The most promising child that merges.
 
         The favourites are much alike, so one conflict that the builder cannot explain may stop them all. After many
-        failures it takes only children that differ from their parent in at most one idea, each such step once.
+        failures, a child must therefore differ from its parent in at most one idea, and in a way not yet tried.
         """
         failed: list[tuple[str, set[str]]] = []
-        while len(failed) < 2 * _MERGES and (child := self.favourite(occasion)):
+        patience = self._config.failed_merges
+        while len(failed) < 2 * patience and (child := self.favourite(plan)):
             self._favourite = None
             parent = child.parents[0]
             flipped = {gene.root for gene in child.genes} ^ {gene.root for gene in self._genes.of(parent)}
-            if len(failed) >= _MERGES and not child.known and (len(flipped) > 1 or (parent, flipped) in failed):
+            if len(failed) >= patience and not child.known and (len(flipped) > 1 or (parent, flipped) in failed):
                 continue
             if candidate := child.known or self._merge(child):
-                return candidate
-            self._barren.add(self._hash(child.genes))
+                yield Execute(candidate)
+                return
+            self._unbuildable.add(_hash(child.genes))
             failed.append((parent, flipped))
-        return None
 
-    def _supply(self, occasion: Occasion) -> Iterator[Child]:
-        population = occasion.population
+    def _best_first(self, plan: BreedingPlan) -> Iterator[Child]:
+        population = plan.population
         if not population.space.roots:
             return
-        for attempt in range(1 + _WILD_BROODS):
-            with seeded(f"{self._seed} {len(self._ledger.executions)} {attempt}"):
-                brood, appraisal = self._breed(occasion, wild=attempt > 0)
-            for row in np.argsort(-appraisal.promise, kind="stable").tolist():
-                genes = population.space.decode(brood.genomes.masks[row], brood.genomes.positions[row])
+        for attempt in range(1 + self._config.wild_generations):
+            with seeded(f"{self._context.settings.seed} {len(self._ledger.executions)} {attempt}"):
+                offspring, values = self._breed(plan, wild=attempt > 0)
+            for row in np.argsort(-values.promise, kind="stable").tolist():
+                genes = population.space.decode(offspring.genomes.masks[row], offspring.genomes.positions[row])
                 if self._wanted(genes):
-                    parents = [population.candidates[parent] for parent in brood.parents[row]]
-                    yield Child(genes, parents, self._genes.candidate(genes), *(float(a[row]) for a in appraisal[1:]))
+                    parents = [population.candidates[parent] for parent in offspring.parents[row]]
+                    yield Child(genes, parents, self._genes.candidate(genes), *(float(v[row]) for v in values[1:]))
 
-    def _breed(self, occasion: Occasion, wild: bool) -> tuple[Offspring, AcquisitionValues]:
-        nursery = Variation(occasion.population, self._evidence, self._builder, self._without)
-        appraiser = Acquisition(occasion.population, self._evidence.in_flight(), occasion.optimism)
-        brood = nursery.first_generation(wild)
-        appraisal = appraiser.appraise(brood.genomes)
-        if "surrogate" in self._without:
-            return brood, appraisal._replace(promise=np.array([random.random() for _ in brood.parents]))
-        for _ in range(0 if wild or not brood.parents else _GENERATIONS):
-            leader = int(appraisal.promise.argmax())
-            near = nursery.next_generation(brood, leader)
-            of_near = appraiser.appraise(near.genomes)
-            better = np.argsort(-of_near.promise)[: (of_near.promise > appraisal.promise[leader] + 1e-9).sum()]
-            far = nursery.pooled(near, brood.genomes.take([leader]), better[: occasion.reach].tolist())
-            parts = appraisal, of_near, appraiser.appraise(far.genomes)
-            brood, appraisal = (
-                Offspring.join([brood, near, far]),
-                AcquisitionValues(*map(np.concatenate, zip(*parts, strict=True))),
-            )
+    def _breed(self, plan: BreedingPlan, wild: bool) -> tuple[Offspring, AcquisitionValues]:
+        """One generation from the population, then further ones around its best child while they improve on it."""
+        variation = Variation(self._context, plan.population)
+        acquisition = Acquisition(plan.population, self._context.evidence.in_flight(), plan.optimism, self._config)
+        offspring = variation.first_generation(wild)
+        values = acquisition.rate(offspring.genomes)
+        if not self._config.use_surrogate:
+            return offspring, values._replace(promise=np.array([random.random() for _ in offspring.parents]))
+        for _ in range(0 if wild or not offspring.parents else self._config.generations):
+            leader = int(values.promise.argmax())
+            near = variation.next_generation(offspring, leader)
+            of_near = acquisition.rate(near.genomes)
+            better = np.argsort(-of_near.promise)[: (of_near.promise > values.promise[leader] + 1e-9).sum()]
+            far = variation.pooled(near, offspring.genomes.take([leader]), better[: plan.pooled_changes].tolist())
+            offspring = Offspring.join([offspring, near, far])
+            columns = zip(values, of_near, acquisition.rate(far.genomes), strict=True)
+            values = AcquisitionValues(*map(np.concatenate, columns))
             if not len(better):
                 break
-        return brood, appraisal
+        return offspring, values
 
     def _wanted(self, genes: list[Gene]) -> bool:
-        """Whether it is new, or a repeat that can tell something."""
-        evidence = self._evidence
+        """Whether these genes make a new candidate, or one whose noisy score is worth measuring again."""
+        evidence = self._context.evidence
         ideas = {self._genes.idea(gene.root) for gene in genes}
-        if len(ideas) < len(genes) or ideas & evidence.banned or self._hash(genes) in self._barren:
+        if len(ideas) < len(genes) or ideas & evidence.banned or _hash(genes) in self._unbuildable:
             return False
         known = self._genes.candidate(genes)
         if known is None or evidence.untried(known):
             return known is None or not evidence.given_up(known)
         if not any(evidence.varies) or not evidence.eligible(known):
             return False
-        return len(evidence.tallies[known].results) + evidence.in_flight().count(known) < _REPEATS
+        return len(evidence.tallies[known].results) + evidence.in_flight().count(known) < self._config.most_repeats
 
-    def _merge(self, child: Child) -> str | None:
+    def _merge(self, child: Child) -> NewCandidate | None:
         program = self._builder.build(child.parents[0], child.genes)
         if program is None or self._ledger.candidate_with(program.snapshot.id):
             return None
-        edits_before = len(self._ledger.edits)
-        edits = self._genes.record(program.genes, self._genes.of(child.parents[0]))
-        operator = "crossover" if len(set(child.parents)) > 1 else "mutation"
-        if operator == "mutation" and len(self._ledger.edits) > edits_before:
-            operator = "tune"
-        return self._ledger.add_candidate(program.snapshot, edits, child.parents, operator).id
+        edits = self._genes.edits(program.genes, self._genes.of(child.parents[0]))
+        is_tuned = any(isinstance(edit, TunedEdit) for edit in edits)
+        operator = "crossover" if len(set(child.parents)) > 1 else "tune" if is_tuned else "mutation"
+        return NewCandidate(program.snapshot, edits, child.parents, operator)
 
-    @staticmethod
-    def _hash(genes: list[Gene]) -> int:
-        # Python gives -1.0 and -2.0 one hash, so the values go in as text.
-        return hash(frozenset((root, repr(values)) if values else root for root, values in genes))
+
+def _hash(genes: list[Gene]) -> int:
+    # Python gives -1.0 and -2.0 one hash, so the values go in as text.
+    return hash(frozenset((root, repr(values)) if values else root for root, values in genes))

@@ -1,35 +1,29 @@
 """Runs the winner against the baseline on seeds that selection never saw. Only these runs make the reported gain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import BASELINE, Execution, Gain, Purpose, Verdict, number
-from evolve.core.settings import Settings
 from evolve.core.stats import t95
-from evolve.search.evidence import Evidence
-from evolve.search.rounds import paired, plan
+from evolve.search.context import SearchContext
+from evolve.search.pairing import paired
+from evolve.search.proposals import Round
 from evolve.task.spec import Fitness
 
-FEWEST_PAIRS = 2
-_SEVERAL_PAIRS = 3
-_NOISY_PAIRS, _MOST_PAIRS = 4, 30
-_LARGEST_SHARE = 0.2  # of the budget, unless the user sets one
+FEWEST_SEEDS = 2  # fewer give no interval
 
 
-def checks(fitness: Fitness) -> int:
-    """The executions that one more pair of seeds costs."""
+def cost_of_a_seed(fitness: Fitness) -> int:
+    """The winner and the baseline each run on it, and perhaps again in the held-out check."""
     return 4 if fitness.held_out else 2
 
 
 class Confirmation:
-    """Its rounds live in the ledger alone."""
+    """A *round* confirms one candidate. It is known from the ledger alone, so a resumed run can finish it."""
 
-    def __init__(self, ledger: Ledger, evidence: Evidence, fitness: Fitness, settings: Settings) -> None:
-        self._ledger = ledger
-        self._evidence = evidence
-        self._fitness = fitness
-        self._settings = settings
+    def __init__(self, context: SearchContext) -> None:
+        self._ledger, self._evidence, self._fitness = context.ledger, context.evidence, context.fitness
+        self._settings, self._config = context.settings, context.config
 
     @property
     def rounds(self) -> int:
@@ -47,40 +41,43 @@ class Confirmation:
         return rounds > 0 and number(self._evidence.rounds["confirmation", rounds][0]) > self._evidence.last_search
 
     def fewest(self) -> int:
-        """The pairs that a round gets at the least."""
-        several = self._settings.executions >= 3 + _SEVERAL_PAIRS * checks(self._fitness)
-        return _SEVERAL_PAIRS if several else FEWEST_PAIRS
+        """The seeds that a round gets at the least."""
+        usual = self._config.usual_seeds
+        return usual if self._settings.executions >= 3 + usual * cost_of_a_seed(self._fitness) else FEWEST_SEEDS
 
     def wanted(self, gain: float, noise: float | None, budget: int) -> int:
-        """The pairs that the user set aside, or that would show a gain of this size clearly."""
-        share = self._settings.confirm_share
+        """The seeds that the user set aside, or else enough for an interval that reaches half as far as this gain."""
+        share, config = self._settings.confirm_share, self._config
         if share is not None:
-            return max(self.fewest(), min(round(share * budget / 2), (budget - 2) // checks(self._fitness)))
-        most = min(_MOST_PAIRS, int(_LARGEST_SHARE * budget / 2))
-        if noise == 0 or most < _NOISY_PAIRS:
+            return max(self.fewest(), min(round(share * budget / 2), (budget - 2) // cost_of_a_seed(self._fitness)))
+        most = min(config.most_seeds, int(config.confirmation_share * budget / 2))
+        if noise == 0 or most < config.noisy_seeds:
             return self.fewest()
-        least = max(_NOISY_PAIRS, budget // 50)
+        least = max(config.noisy_seeds, budget // config.executions_per_seed)
         enough = (n for n in range(least, most) if t95(n - 1) * (noise or 0) * (2 / n) ** 0.5 < gain / 2)
         return next(enough, most)
 
-    def cost(self, pairs: int) -> int:
-        return 2 * pairs + (2 * self._held_out_pairs(pairs) if self._fitness.held_out else 0)
+    def cost(self, seeds: int) -> int:
+        """The executions of a round on so many seeds, with its held-out check."""
+        return 2 * seeds + (2 * self._held_out_seeds(seeds) if self._fitness.held_out else 0)
 
-    def affordable(self, pairs: int, executions: int) -> int:
-        pairs = min(pairs, executions // 2)
-        while pairs and self.cost(pairs) > executions:
-            pairs -= 1
-        return pairs
+    def affordable(self, seeds: int, executions: int) -> int:
+        """As many of these seeds as so many executions pay for."""
+        seeds = min(seeds, executions // 2)
+        while seeds and self.cost(seeds) > executions:
+            seeds -= 1
+        return seeds
 
-    def begin(self, winner: str, pairs: int) -> None:
-        self._plan("confirmation", self.rounds + 1, {winner: None, BASELINE: None}, pairs)
+    def next_round(self, winner: str, seeds: int) -> Round:
+        return Round("confirmation", self.rounds + 1, (winner, BASELINE), seeds)
 
-    def begin_held_out(self, executions: int) -> None:
-        """Once the latest round is back, plan its held-out check, if it needs one."""
+    def held_out(self, executions: int) -> Iterator[Round]:
+        """The held-out check for the latest round, which must have finished, if it needs one and can afford it."""
         rounds = self.rounds
         if self._fitness.held_out and not self._executions("held-out", rounds) and self.judge().candidate != BASELINE:
-            pairs = min(self._held_out_pairs(len(self._executions("confirmation", rounds)) // 2), executions // 2)
-            self._plan("held-out", rounds, (self.pick, BASELINE), pairs if pairs >= FEWEST_PAIRS else 0)
+            seeds = min(self._held_out_seeds(len(self._executions("confirmation", rounds)) // 2), executions // 2)
+            if seeds >= FEWEST_SEEDS:
+                yield Round("held-out", rounds, (self.pick, BASELINE), seeds)
 
     def objection(self) -> str | None:
         """Why the latest round's candidate cannot win, whatever its score."""
@@ -89,6 +86,7 @@ class Confirmation:
             return None
         if not self._evidence.allowed(pick):
             return "carries a banned idea"
+        # A seed on which the baseline fails too is not held against the pick.
         hard = {e.seed for e in executions if e.candidate == BASELINE and e.status in ("failed", "timeout")}
         for execution in (execution for execution in executions if execution.candidate == pick):
             if execution.status in ("failed", "timeout") and execution.seed not in hard:
@@ -128,12 +126,8 @@ class Confirmation:
     def _gains(self, purpose: Purpose, candidate: str) -> tuple[Gain, ...]:
         return paired(self._executions(purpose, self.rounds), candidate, BASELINE, self._fitness.objectives)
 
-    def _held_out_pairs(self, pairs: int) -> int:
-        return min(pairs, max(_SEVERAL_PAIRS, pairs // 2))
+    def _held_out_seeds(self, seeds: int) -> int:
+        return min(seeds, max(self._config.usual_seeds, seeds // 2))
 
     def _executions(self, purpose: Purpose, round_: int) -> Sequence[Execution]:
         return [self._ledger.executions[execution] for execution in self._evidence.rounds.get((purpose, round_), ())]
-
-    def _plan(self, purpose: Purpose, round_: int, candidates: Iterable[str], pairs: int) -> None:
-        plan(self._ledger, list(candidates), purpose, round_, self._settings.seed, pairs)
-        self._evidence.follow()

@@ -10,33 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.core.attempts import attempt
-from evolve.core.ledger import Ledger
-from evolve.core.objectives import Objective
 from evolve.core.records import Credit
 from evolve.core.stats import Z95
 from evolve.evaluators.surrogate import Surrogate
 from evolve.evaluators.warp import Floats
 from evolve.operators.build import ProgramBuilder
-from evolve.operators.genome import Gene, Genes, Genomes, Space
-from evolve.search.evidence import Evidence
+from evolve.operators.genome import Gene, Genomes, Space
+from evolve.search.context import SearchContext
 from evolve.search.population import Population
-
-_ADDS_UP = 0.05  # what an exact score may leave unexplained, against an effect's variance, and still count as a sum
 
 
 class CreditAssignment:
-    def __init__(
-        self, ledger: Ledger, evidence: Evidence, genes: Genes, builder: ProgramBuilder, objective: Objective
-    ) -> None:
-        self._ledger = ledger
-        self._evidence = evidence
-        self._genes = genes
+    def __init__(self, context: SearchContext, builder: ProgramBuilder) -> None:
+        self._ledger, self._evidence, self._genes = context.ledger, context.evidence, context.genes
+        self._config = context.config
         self._builder = builder
-        self._objective = objective
+        self._objective = context.fitness.objectives[0]
         self._changes: dict[str, float] = {}
 
     def credits(self, population: Population, best: str) -> dict[str, Credit]:
-        """By idea, for each that has run through."""
+        """A credit for each idea that has run through, by its id."""
         modelled = dict(self._modelled(population, best)) if population.space.holds(best) else {}
         carried = [gene.root for gene in self._genes.of(best)]
         credits = {}
@@ -47,10 +40,10 @@ class CreditAssignment:
         return credits | {idea: Credit(idea, "entangled") for idea in buried}
 
     def _modelled(self, population: Population, best: str) -> Iterator[tuple[str, Credit]]:
-        """Effects come from a model in the score's own units.
+        """The effects, by edit, from a surrogate that is fitted in the score's own units.
 
-        A bent warp ranks well, but shrinks every effect that was only seen early, far below the best. That may be
-        right, so the interval takes it in.
+        The search's surrogate may bend the scale of the scores. That ranks well, but shrinks every effect that was
+        seen only early, far below the best score. It may be right to do so, and the interval takes in both views.
         """
         fitted, scores, exact = population.models[0], population.scores(0), population.exact[0]
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
@@ -58,7 +51,7 @@ class CreditAssignment:
         fit = partial(Surrogate, space.inputs(sane), [scores[row] for row in rows], exact)
         straight = fit(0.0)
         effect, interaction, noise = straight.variances
-        adds_up = exact and interaction + noise < _ADDS_UP * effect
+        adds_up = exact and interaction + noise < self._config.additive_residual * effect
         models = [straight] if adds_up or not fitted.warp.bend else [straight, fit(fitted.warp.bend)]
         columns = np.flatnonzero(sane.masks.any(axis=0))
         contrasts = np.hstack([_contrasts(model, space, best, columns, exact) for model in models])
@@ -83,7 +76,7 @@ class CreditAssignment:
         return difference if inside else -difference
 
     def _from_attempt(self, idea: str, noise: float | None) -> Credit:
-        """For an idea that has left the model's window, or whose scores diverged."""
+        """The change that its first execution showed. It is for an idea that left the population, or that diverged."""
         if idea not in self._changes:
             tried = attempt(self._ledger, self._objective, idea)
             if tried is None or tried.change is None:

@@ -1,31 +1,33 @@
-"""What the executions so far say of each candidate and each edit, with no model involved."""
+"""What the executions so far say of each candidate and each edit, before any surrogate is fitted.
+
+A *column* is one measured quantity. The objectives come first, turned so that higher is better. Then comes, for each
+constraint, the room that is left to its bound, which is negative if the constraint is broken.
+"""
 
 from bisect import insort
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import fsum
 
-from evolve.core.ledger import Ledger
 from evolve.core.objectives import Constraint
 from evolve.core.records import BASELINE, TRY, Execution, number
 from evolve.core.stats import capped, same
+from evolve.core.view import LedgerView
 from evolve.operators.genome import Genes
+from evolve.search.config import SearchConfig
 from evolve.task.spec import Fitness
-
-_SENDINGS = 3  # lost executions of one candidate
-_DEATHS = 5  # of workers under one execution; it has then been lost again while others ran through
 
 
 @dataclass(slots=True)
 class Tally:
     """One candidate's search and confirmation executions."""
 
-    # By execution number: the objectives, higher when better, then the room left under each constraint.
+    # For each execution that ran through, its number and its value in each column.
     results: list[tuple[int, tuple[float, ...]]] = field(default_factory=list)
     failures: int = 0
     timeouts: int = 0
     violations: int = 0
-    latest: int = 0
+    latest: int = 0  # the number of its latest execution
 
     def scores(self, column: int) -> list[float]:
         return [values[column] for _, values in self.results]
@@ -35,24 +37,26 @@ class Tally:
 
 
 class Evidence:
-    """Follows the ledger. What it holds does not depend on the order in which executions finished."""
+    """`follow` brings it up to date. What it holds does not depend on the order in which executions finished."""
 
-    def __init__(self, ledger: Ledger, fitness: Fitness, genes: Genes) -> None:
+    def __init__(self, ledger: LedgerView, fitness: Fitness, genes: Genes, config: SearchConfig) -> None:
         self._ledger = ledger
         self._fitness = fitness
         self._genes = genes
+        self._config = config
         self._read = self._counted = 0
         self._lost: dict[str, int] = {}
         self.tallies: dict[str, Tally] = {}
         self.touched: list[str] = []  # the candidate of each result, in the order that they came
-        self.working: dict[str, None] = {}  # the roots that ran through at least once
-        self.crashed: dict[str, list[str]] = {}  # the other roots, with the candidates in which they failed
+        self.working: dict[str, None] = {}  # the edits that ran through at least once, as an ordered set
+        self.crashed: dict[str, list[str]] = {}  # the other edits, with the candidates in which they failed
         self.repeated: set[str] = set()  # the candidates with two scores or more
-        self.varies = [False] * (len(fitness.objectives) + len(fitness.limits))  # between seeds, by column
+        # For each column, whether a repeat has ever given another value.
+        self.varies = [False] * (len(fitness.objectives) + len(fitness.limits))
         self.banned: frozenset[str] = frozenset()
-        self.spent = 0  # of the budget
-        self.searches = self.last_search = 0  # how many executions had that purpose, and the number of the last
-        self.since_try = 0  # how many of them came after the last that tried an edit
+        self.searches = 0  # how many executions had the purpose "search"
+        self.last_search = 0  # the number of the latest of them
+        self.since_try = 0  # how many of them came after the latest that tried a new edit
         self.rounds: dict[tuple[str, int], list[str]] = {}  # executions, by purpose and round
 
     def follow(self) -> None:
@@ -75,7 +79,7 @@ class Evidence:
         return candidate in self.tallies and bool(self.tallies[candidate].results)
 
     def allowed(self, candidate: str) -> bool:
-        return not self.banned or not any(idea.id in self.banned for idea in self._ledger.ideas_in(candidate))
+        return not self._ledger.carries_banned(candidate)
 
     def sound(self, candidate: str) -> bool:
         """Whether it ran, carries no banned idea, and never failed. The baseline is forgiven a failure."""
@@ -84,13 +88,14 @@ class Evidence:
         return candidate == BASELINE or (not self.tallies[candidate].failures and self.allowed(candidate))
 
     def eligible(self, candidate: str) -> bool:
-        """Whether it may win."""
+        """Whether it may win: it is sound, and has broken no constraint."""
         return self.sound(candidate) and not self.tallies[candidate].violations
 
     def usable(self, root: str) -> bool:
         return root in self.working and self._genes.idea(root) not in self.banned
 
     def in_flight(self) -> list[str]:
+        """The candidate of each search execution that is not back yet."""
         return [execution.candidate for execution in self._ledger.unfinished.values() if execution.purpose == "search"]
 
     def untried(self, candidate: str) -> bool:
@@ -99,11 +104,11 @@ class Evidence:
 
     def owed(self) -> str | None:
         """A candidate whose executions were all lost, and that has not been shown to be the cause."""
-        lost = (candidate for candidate, times in self._lost.items() if times < _SENDINGS)
+        lost = (candidate for candidate in self._lost if not self.given_up(candidate))
         return next((candidate for candidate in lost if self.untried(candidate) and self.allowed(candidate)), None)
 
     def given_up(self, candidate: str) -> bool:
-        return self._lost.get(candidate, 0) >= _SENDINGS
+        return self._lost.get(candidate, 0) >= self._config.most_lost
 
     def shortfall(self, candidate: str) -> float:
         """How far it is from meeting the constraints, with the baseline's own distance from each as the unit."""
@@ -120,7 +125,6 @@ class Evidence:
         return gaps[(len(gaps) - 1) // 2] if gaps else 0.0
 
     def _count(self, execution: Execution) -> None:
-        self.spent += execution.purpose not in ("ablation", "manual")
         if execution.purpose == "search":
             self.searches += 1
             self.last_search = self._counted
@@ -137,7 +141,8 @@ class Evidence:
     def _tally(self, execution: Execution) -> None:
         candidate = execution.candidate
         if execution.status == "lost":
-            self._lost[candidate] = _SENDINGS if execution.attempts >= _DEATHS else self._lost.get(candidate, 0) + 1
+            is_cause = execution.attempts >= self._config.most_deaths
+            self._lost[candidate] = self._config.most_lost if is_cause else self._lost.get(candidate, 0) + 1
             return
         tally = self.tallies.setdefault(candidate, Tally())
         tally.latest = max(tally.latest, number(execution.id))

@@ -1,4 +1,4 @@
-"""What the search believes at one moment: the surrogate, fitted to the evidence, and the ranking that follows."""
+"""The population: the candidates that the search remembers, the surrogate fitted to them, and their ranking."""
 
 from functools import cached_property
 from math import sqrt
@@ -8,38 +8,36 @@ import numpy as np
 from evolve.core.records import BASELINE
 from evolve.evaluators.surrogate import WARY, Surrogate
 from evolve.evaluators.warp import Floats, floored
-from evolve.operators.genome import Genes
 from evolve.operators.select import front, survivors
-from evolve.search.evidence import Evidence
+from evolve.search.context import SearchContext
 from evolve.search.hazards import Failures, Limit
-from evolve.search.window import space_of, window
-from evolve.task.spec import Fitness
-
-_ENOUGH_REPEATS = 6  # to give the noise without the model
-_CAUTION = 0.3  # standard deviations by which an estimate is marked down for the ranking
+from evolve.search.survival import members, space_of
 
 
 class Population:
-    """Needs a baseline that ran through. Without `earlier` it depends on the evidence alone.
+    """It needs a baseline that ran through. Given `earlier`, the fit starts from that one's, which is quicker.
 
-    A *row* is a place in `candidates`, the measured candidates of the window. Row 0 is the baseline.
+    `candidates` are the members that have a score, and a *row* is a place among them. Row 0 is the baseline.
+    A *level* is a score on the surrogate's own scale, which `evaluators/warp.py` explains.
     """
 
-    def __init__(self, evidence: Evidence, genes: Genes, fitness: Fitness, earlier: "Population | None" = None) -> None:
-        self._evidence = evidence
-        self._fitness = fitness
+    def __init__(self, context: SearchContext, earlier: "Population | None" = None) -> None:
+        self._evidence = evidence = context.evidence
+        self._fitness = fitness = context.fitness
+        self._config = context.config
         self.results: int = len(evidence.touched)
         self.banned = evidence.banned
         objectives = len(fitness.objectives)
-        shortlist = [*earlier.window, *evidence.touched[earlier.results :]] if earlier else evidence.tallies
-        self.window: list[str] = window(evidence, shortlist, objectives)
-        self.space = space_of(evidence, genes, self.window)
-        self.candidates = [candidate for candidate in self.window if evidence.ran(candidate)]
+        shortlist = [*earlier.members, *evidence.touched[earlier.results :]] if earlier else evidence.tallies
+        self.members: list[str] = members(context, shortlist)
+        self.space = space_of(context, self.members)
+        self.candidates = [candidate for candidate in self.members if evidence.ran(candidate)]
         self.rows = {candidate: row for row, candidate in enumerate(self.candidates)}
         self.genomes = self.space.encode(self.candidates)
         self.inputs = self.space.inputs(self.genomes)
         self.exact = [bool(evidence.repeated) and not varies for varies in evidence.varies]
-        # A score far below the baseline's may still win, as the price of another objective or of a constraint.
+        # Hopeless scores are raised to a floor, so that they do not distort the fit. That would be wrong where a
+        # low score may still win, as the price of another objective or of a constraint.
         trades = objectives > 1 or evidence.tallies[BASELINE].violations
         targets = [self.scores(c) if trades else floored(self.scores(c)) for c in range(objectives)]
         self.models: list[Surrogate] = [
@@ -50,15 +48,21 @@ class Population:
             Limit(self.inputs, self.scores(c), self.exact[c], earlier.limits[c - objectives] if earlier else None)
             for c in range(objectives, len(self.exact))
         ]
-        self.failures: Failures = Failures(evidence, self.space, self.window, earlier.failures if earlier else None)
+        self.failures: Failures = Failures(context, self.space, self.members, earlier.failures if earlier else None)
         risks = self.failures.risk(self.inputs)
-        self.risks = risks - risks[0]
+        self.risks = risks - risks[0]  # each row's chance of failing, beyond the baseline's
         self.levels, self._floors = self._estimate()  # (rows, objectives)
+        # The rows that may win, best first, and whether any candidate meets the constraints.
         self.contenders, self.feasible = self._rank()
 
     @property
     def best(self) -> str:
         return self.candidates[self.contenders[0]]
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The candidates that may win, best first."""
+        return [self.candidates[row] for row in self.contenders]
 
     @cached_property
     def front(self) -> list[int]:
@@ -71,8 +75,8 @@ class Population:
     def parents(self) -> list[int]:
         """The rows worth breeding from, best first."""
         if not self.feasible or len(self.models) == 1:
-            return self.contenders[:16]
-        chosen = survivors(self._floors[self.contenders].tolist(), max(16, len(self.front)))
+            return self.contenders[: self._config.parents]
+        chosen = survivors(self._floors[self.contenders].tolist(), max(self._config.parents, len(self.front)))
         return [self.contenders[place] for place in chosen]
 
     @cached_property
@@ -81,7 +85,7 @@ class Population:
         if self.exact[0] or not self._evidence.repeated:
             return 0.0 if self.exact[0] else None
         repeats = [row for row in self.scores(0) if len(row) > 1 and not self.models[0].warp.diverged(min(row))]
-        if (degrees := sum(len(row) - 1 for row in repeats)) >= _ENOUGH_REPEATS:
+        if (degrees := sum(len(row) - 1 for row in repeats)) >= self._config.enough_repeats:
             return sqrt(sum(float(np.var(row)) * len(row) for row in repeats) / degrees)
         model, level = self.models[0], self.levels[self.contenders[0], 0]
         half = model.variances.noise**0.5 / 2
@@ -104,6 +108,7 @@ class Population:
         return [self._evidence.tallies[candidate].scores(column) for candidate in self.candidates]
 
     def _estimate(self) -> tuple[Floats, Floats]:
+        """Each row's estimated levels, and the cautious ones by which it is ranked."""
         levels, floors = [], []
         for column, model in enumerate(self.models):
             if self.exact[column]:
@@ -113,11 +118,11 @@ class Population:
             else:
                 projection = model.project(self.inputs)
                 levels.append(projection.mean)
-                floors.append(projection.mean - _CAUTION * np.sqrt(projection.variance))
+                floors.append(projection.mean - self._config.caution * np.sqrt(projection.variance))
         return np.column_stack(levels), np.column_stack(floors)
 
     def _rank(self) -> tuple[list[int], bool]:
-        """The rows that may win, best first, with ties to the simpler. If there are none, those nearest to it."""
+        """A tie goes to the row with fewer ideas. If no row meets the constraints, the nearest to that comes first."""
         evidence, sizes = self._evidence, self.genomes.masks.sum(axis=1)
         order = np.lexsort([sizes, *-self._floors.T[::-1]]).tolist()
         sound = [row for row in order if evidence.sound(self.candidates[row])]
@@ -126,5 +131,5 @@ class Population:
             return sorted(sound, key=lambda row: evidence.shortfall(self.candidates[row])), False
         safe = ~self.failures.tainted(self.genomes.masks)
         for limit in self.limits:
-            safe &= limit.clear(self.inputs) >= 0
+            safe &= limit.clear(self.inputs, self._config.constraint_margin) >= 0
         return [row for row in feasible if safe[row]] or feasible, True

@@ -4,12 +4,12 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import TRY, Candidate, Edit, Execution, Idea
+from evolve.core.view import LedgerView
 from evolve.evaluators.screening import Screenings, StageResult
+from evolve.search.config import SearchConfig
+from evolve.search.proposals import Execute, Mark, NewCandidate, Proposal
 from evolve.task.spec import Fitness
-
-_SENDINGS = 2  # of one candidate to one stage, if its workers die; after that the stage lets it by
 
 
 @dataclass(frozen=True)
@@ -23,35 +23,35 @@ class _Pending:
 
 
 class Stages:
-    """Ask/tell, with results read from the ledger. A stage screens ideas out only while it is "in use"."""
+    """A stage rules ideas out only while it is "in use", that is, while it agrees with the full score."""
 
-    def __init__(self, ledger: Ledger, fitness: Fitness, seed: int) -> None:
+    def __init__(self, ledger: LedgerView, fitness: Fitness, seed: int, config: SearchConfig) -> None:
         self._ledger = ledger
         self._fitness = fitness
         self._seed = seed
+        self._config = config
         self._screenings = Screenings(ledger, fitness)
         self._dropped: set[str] = set()
-        self._choosy = True
+        self._choosy = True  # whether a modest gain is held back, because more ideas are coming
 
-    def ask(self, ideas_coming: bool = False) -> Execution | None:
-        """The next screening execution, put in the ledger as running.
+    def propose(self, ideas_coming: bool) -> Iterator[Proposal]:
+        """Mark the ideas that a stage has ruled out, and propose the next screening execution.
 
-        `None` if none is needed now. That includes while a cleared idea waits: screening further ahead could
-        spend the budget on ideas that it will never reach. While more ideas are coming, only a stage's best go on.
+        Nothing is screened while a cleared idea waits, since screening further ahead could spend the budget on ideas
+        that the search will never reach. While more ideas are coming, only a stage's best go on.
         """
         if not self._fitness.stages:
-            return None
+            return
         self._screenings.follow()
-        self._reprieve(ideas_coming)
+        yield from self._reprieve(ideas_coming)
         for idea in self._ledger.queue("ready"):
             match next(self._obstacles(idea), None):
                 case None:
-                    return None
+                    return
                 case str(reason):
-                    self._ledger.mark(idea.id, "screened-out", reason)
-                case _Pending() as pending if execution := self._send(pending):
-                    return execution
-        return None
+                    yield Mark(idea.id, "screened-out", reason)
+                case _Pending() as pending:
+                    yield from self._send(pending)
 
     def cleared(self, idea: Idea) -> bool:
         """Whether the idea may go on to a full execution now."""
@@ -81,7 +81,7 @@ class Stages:
                 yield _Pending(stage.name, edit, base, measured.seed)
 
     def _can_screen(self, idea: Idea, edits: list[Edit]) -> bool:
-        """Not a person's idea, which goes next; not one that has had a full execution; not a known program."""
+        """An idea skips screening if a person added it, if it has had a full execution, or if its program is known."""
         carriers = [candidate for edit in edits for candidate in self._ledger.carriers_introducing(edit.id)]
         executions = (execution for candidate in carriers for execution in self._ledger.executions_of(candidate.id))
         known = self._ledger.candidate_with(edits[-1].after)
@@ -92,6 +92,7 @@ class Stages:
         )
 
     def _fault(self, idea: Idea, stage: str, reading: StageResult) -> str | None:
+        """Why this result rules the idea out, if it does."""
         agreement = self._screenings.agreement(stage)
         if agreement.state != "in use":
             return None
@@ -107,21 +108,18 @@ class Stages:
         modest = f"{first.name} was only {change:.3g} better in stage {stage!r}; it runs if the new ideas run out"
         return modest if self._choosy and not idea.must_run else None
 
-    def _send(self, pending: _Pending) -> Execution | None:
-        """`None` if it is running already."""
-        candidate = pending.base if pending.seed is None else self._candidate(pending.edit, pending.base)
-        earlier = self._sent(candidate.snapshot, pending.stage)
+    def _send(self, pending: _Pending) -> Iterator[Execute]:
+        """Yields nothing if the stage is measuring that program already."""
+        edit, base, seed = pending.edit, pending.base, pending.seed
+        earlier = self._sent(base.snapshot if seed is None else edit.after, pending.stage)
         if not all(execution.finished for execution in earlier):
-            return None
-        seed = pending.seed
+            return
+        others = [other for other in base.edits if self._ledger.edits[other].idea != edit.idea]
+        edited = NewCandidate(self._ledger.snapshot(edit.after), [*others, edit.id], [base.id], TRY)
+        candidate = base.id if seed is None else edited
         if seed is None or earlier:
             seed = random.Random(f"screening {self._seed} {pending.stage} {len(earlier)} {seed}").randrange(2**31)
-        identity = self._ledger.next_id(Execution)
-        return self._ledger.put(Execution(identity, candidate.id, seed, "screening", pending.stage))
-
-    def _candidate(self, edit: Edit, base: Candidate) -> Candidate:
-        others = [other for other in base.edits if self._ledger.edits[other].idea != edit.idea]
-        return self._ledger.add_candidate(self._ledger.snapshot(edit.after), [*others, edit.id], [base.id], TRY)
+        yield Execute(candidate, seed, pending.stage)
 
     def _sent(self, snapshot: str, stage: str) -> list[Execution]:
         candidate = self._ledger.candidate_with(snapshot)
@@ -129,10 +127,11 @@ class Stages:
         return [execution for execution in executions if execution.stage == stage]
 
     def _keeps_getting_lost(self, snapshot: str, stage: str) -> bool:
-        return sum(execution.status == "lost" for execution in self._sent(snapshot, stage)) >= _SENDINGS
+        lost = sum(execution.status == "lost" for execution in self._sent(snapshot, stage))
+        return lost >= self._config.most_lost_in_stage
 
-    def _reprieve(self, ideas_coming: bool) -> None:
-        """Give back what a stage screened out once it is dropped, and its modest gains once the ideas run out."""
+    def _reprieve(self, ideas_coming: bool) -> Iterator[Mark]:
+        """Let ideas back in: all that a stage ruled out once it is dropped, and modest gains once the ideas run out."""
         stages = self._fitness.stages
         dropped = {stage.name for stage in stages if self._screenings.agreement(stage.name).state == "dropped"}
         ran_out = self._choosy and not ideas_coming
@@ -140,5 +139,5 @@ class Stages:
             if reading := self._screenings.last_reading(idea.id):
                 change = reading.change(self._fitness.objectives[0])
                 if reading.execution.stage in dropped or (ran_out and change is not None and change >= 0):
-                    self._ledger.mark(idea.id, "ready")
+                    yield Mark(idea.id, "ready")
         self._dropped, self._choosy = dropped, ideas_coming

@@ -1,61 +1,56 @@
 """Gives each new edit its first execution, and one that crashed another chance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import BASELINE, TRY, Edit, Idea
-from evolve.operators.build import Program, ProgramBuilder
-from evolve.operators.genome import Gene, Genes
-from evolve.search.evidence import Evidence
-
-_CHANCES = 3  # for an edit that has never run through
+from evolve.operators.build import Program
+from evolve.operators.genome import Gene
+from evolve.search.context import SearchContext
+from evolve.search.proposals import Execute, Mark, NewCandidate, Proposal
 
 
 class Trials:
-    def __init__(self, ledger: Ledger, evidence: Evidence, genes: Genes, builder: ProgramBuilder) -> None:
-        self._ledger = ledger
-        self._evidence = evidence
-        self._genes = genes
-        self._builder = builder
-        self._refused: set[tuple[str, str]] = set()  # roots, and hosts on which they give no new program
+    """A *host* is the candidate that an edit is tried on."""
+
+    def __init__(self, context: SearchContext) -> None:
+        self._ledger, self._evidence, self._config = context.ledger, context.evidence, context.config
+        self._genes, self._builder = context.genes, context.builder
+        self._refused: set[tuple[str, str]] = set()  # edits, and hosts on which they give no new program
         self._hopeless: set[str] = set()
 
-    def first(self, ideas: Iterable[Idea], base: str) -> str | None:
-        """The candidate that tries the first of these ideas on `base`. One that gives nothing to run is told why."""
-        ready = (idea for idea in ideas if self._ledger.ideas[idea.id].status == "ready")
-        return next(filter(None, (self._first(idea, base) for idea in ready)), None)
+    def first(self, ideas: Iterable[Idea], base: str) -> Iterator[Proposal]:
+        """Try the first of these ideas on `base`. An idea that gives nothing new is marked, and the next one is taken.
 
-    def _first(self, idea: Idea, base: str) -> str | None:
-        edit = next(edit for edit in reversed(self._ledger.edits_of(idea.id)) if not edit.knobs)
-        host, program = base, self._builder.introduce(base, edit.id)
-        if program is None:
-            host, program = self._as_written(edit)
-        if not self._evidence.allowed(host):
-            self._ledger.mark(idea.id, "unimplemented", "it was written on top of a banned idea, and needs it")
-            return None
-        if twin := self._twin(edit, program):
-            ran = any(self._ledger.carriers_introducing(other.id) for other in self._ledger.edits_of(idea.id))
-            self._ledger.mark(idea.id, "tried" if ran else "repeat", None if ran else f"the same {twin}")
-            return None
-        self._ledger.mark(idea.id, "tried")
-        return self._record(program, host)
+        An edit that no longer merges onto the base is executed on the code that it was written for.
+        """
+        for idea in (idea for idea in ideas if self._ledger.ideas[idea.id].status == "ready"):
+            edits = self._ledger.edits_of(idea.id)
+            edit = next(edit for edit in reversed(edits) if not edit.knobs)
+            host, program = base, self._builder.introduce(base, edit.id)
+            if program is None:
+                host, program = self._as_written(edit)
+            if not self._evidence.allowed(host):
+                yield Mark(idea.id, "unimplemented", "it was written on top of a banned idea, and needs it")
+            elif twin := self._twin(edit, program):
+                ran = any(self._ledger.carriers_introducing(other.id) for other in edits)
+                yield Mark(idea.id, "tried") if ran else Mark(idea.id, "repeat", f"the same {twin}")
+            else:
+                yield Mark(idea.id, "tried")
+                yield self._try(program, host)
 
-    def again(self, hosts: Sequence[str]) -> str | None:
-        """A candidate that tries a crashed edit alone, or with the ideas that it has not met. `hosts`: best first."""
+    def again(self, hosts: Sequence[str]) -> Iterator[Execute]:
+        """Try an edit that crashed once more: alone, or beside ideas that it has not met. `hosts` come best first."""
         crashed = self._evidence.crashed
         for root in sorted(crashed.keys() - self._hopeless, key=lambda root: (len(crashed[root]), root)):
-            if not self._deserves_another(root):
-                continue
-            host = self._next_host(root, hosts)
-            program = self._builder.introduce(host, root) if host else None
-            if host and program and self._is_new(program):
-                return self._record(program, host)
-            if host:
-                self._refused.add((root, host))
-        return None
+            if self._deserves_another(root) and (host := self._next_host(root, hosts)):
+                program = self._builder.introduce(host, root)
+                if program and self._is_new(program):
+                    yield self._try(program, host)
+                else:
+                    self._refused.add((root, host))
 
-    def elsewhere(self, base: str) -> str | None:
-        """A candidate that tries on `base` the edit that it lacks and that has waited longest."""
+    def elsewhere(self, base: str) -> Iterator[Execute]:
+        """Try on `base` a working edit that it lacks, beginning with the edit that has been tried least often."""
         carried = {gene.root for gene in self._genes.of(base)}
         roots = [root for root in self._evidence.working if root not in carried and self._evidence.usable(root)]
         for root in sorted(roots, key=lambda root: len(self._ledger.carriers_introducing(root))):
@@ -63,23 +58,24 @@ class Trials:
                 self._refused.add((root, base))
                 program = self._builder.introduce(base, root)
                 if program and self._is_new(program):
-                    return self._record(program, base)
-        return None
+                    yield self._try(program, base)
 
     def tried_on(self, base: str) -> list[str]:
+        """The candidates that tried a working edit on this base."""
         carriers = (carrier for root in self._evidence.working for carrier in self._ledger.carriers_introducing(root))
         return [carrier.id for carrier in carriers if carrier.parents[0] == base]
 
     def _deserves_another(self, root: str) -> bool:
         idea = self._ledger.ideas[self._genes.idea(root)]
         superseded = self._ledger.edits_of(idea.id)[-1].id != root
-        if superseded or len(self._evidence.crashed[root]) >= _CHANCES:
+        if superseded or len(self._evidence.crashed[root]) >= self._config.crash_chances:
             self._hopeless.add(root)
             return False
         waiting = set(self._evidence.in_flight())
         return idea.status == "tried" and not any(c.id in waiting for c in self._ledger.carriers_introducing(root))
 
     def _next_host(self, root: str, hosts: Sequence[str]) -> str | None:
+        """The code that the edit was written for, or else the host with most ideas that it has not yet met."""
         failed = self._evidence.crashed[root]
         edit = self._ledger.edits[root]
         origin, alone = self._ledger.candidate_with(edit.before), self._ledger.candidate_with(edit.after)
@@ -99,7 +95,7 @@ class Trials:
         return origin.id if origin else BASELINE, Program(self._ledger.snapshot(edit.after), (*others, Gene(edit.id)))
 
     def _twin(self, edit: Edit, program: Program) -> str | None:
-        """What makes this edit nothing new, if anything."""
+        """Names the earlier program or change that this one is the same as, if there is one."""
         known = self._ledger.candidate_with(program.snapshot.id)
         if known and not (known.edits[-1:] == (edit.id,) and self._evidence.untried(known.id)):
             return f"program as candidate {known.id}"
@@ -116,5 +112,5 @@ class Trials:
         wanted = evidence.untried(known.id) and evidence.allowed(known.id) and not evidence.given_up(known.id)
         return wanted and known.operator == TRY
 
-    def _record(self, program: Program, host: str) -> str:
-        return self._ledger.add_candidate(program.snapshot, self._genes.record(program.genes, ()), [host], TRY).id
+    def _try(self, program: Program, host: str) -> Execute:
+        return Execute(NewCandidate(program.snapshot, self._genes.edits(program.genes), [host], TRY))

@@ -1,18 +1,20 @@
 """Simulated runs of the real search, with and without the proxy and a screening stage."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 
+from evolve.core.budget import Budget
+from evolve.core.jobs import Job, Outcome
 from evolve.core.ledger import Ledger
-from evolve.core.records import Execution, Idea
 from evolve.core.settings import Settings
 from evolve.core.snapshot import Snapshot
 from evolve.evaluators.proxy.ranks import crashes_last, standing
 from evolve.evaluators.proxy.trust import proxy_record
 from evolve.evaluators.screening import stage_records
-from evolve.experiments.benchmark.simulate import drive
-from evolve.experiments.benchmark.worlds import METRIC, PATH, SPEC, World
+from evolve.experiments.benchmark.simulate import InstantModel, drive, scored
+from evolve.experiments.benchmark.worlds import PATH, SPEC, World
 from evolve.ideation.triage import Triage
 from evolve.search.search import Search
 from evolve.task.spec import Stage
@@ -51,35 +53,20 @@ def simulate(world: World, arm: Arm, executions: int) -> ArmResult:
     spec = _STAGED if arm.stage else SPEC
     ledger = Ledger()
     ledger.add_candidate(world.baseline)
-    search = Search(ledger, spec, Settings(executions=executions, workers=WORKERS, seed=world.seed))
-    triage = Triage(ledger, spec, [], world.seed) if arm.proxy else None
-    unwritten = list(zip(world.changes, _titles(world, arm.signal), strict=True))[::-1]
+    settings = Settings(executions=executions, workers=WORKERS, seed=world.seed)
+    search = Search(ledger, spec, settings, Budget(ledger, settings))
+    model = InstantModel(ledger, spec, search, world.seed)
+    edits = (partial(world.implement, change) for change in world.changes)
+    model.unwritten = list(zip(_titles(world, arm.signal), edits, strict=True))
+    if arm.proxy:
+        model.screen = Triage(ledger, spec, [], world.seed).update
 
-    def ask() -> Execution | None:
-        while True:
-            for _ in range(min(search.ideas_wanted(), len(unwritten))):
-                (change, title), base = unwritten.pop(), ledger.snapshot(search.base().snapshot)
-                idea = ledger.put(Idea(ledger.next_id(Idea), title, origin="invent", status="ready"))
-                ledger.add_edit(idea.id, base, world.implement(change, base))
-            if triage:
-                triage.update()
-            execution = search.ask(ideas_coming=bool(unwritten))
-            if execution or not (unwritten and search.ideas_wanted()):
-                return execution
+    def measure(job: Job) -> Outcome:
+        if job.stage:
+            return scored(_screen(world, job.snapshot, job.seed, arm.signal), STAGE_COST)
+        return scored(world.score(job.snapshot, job.seed), 1.0)
 
-    def execute(execution: Execution) -> Execution:
-        program = ledger.snapshot(ledger.candidates[execution.candidate].snapshot)
-        score = (
-            _screen(world, program, execution.seed, arm.signal)
-            if execution.stage
-            else world.score(program, execution.seed)
-        )
-        seconds = STAGE_COST if execution.stage else 1.0
-        if score is None:
-            return replace(execution, seconds=seconds, status="failed", reason="crashed")
-        return replace(execution, seconds=seconds, status="ok", metrics={METRIC: score})
-
-    drive(search, ask, execute, WORKERS)
+    drive(model, measure, WORKERS)
     return ArmResult(
         gain=world.truth(ledger.snapshot(ledger.candidates[search.verdict().candidate].snapshot)) or 0.0,
         cost=sum(execution.seconds for execution in ledger.finished),

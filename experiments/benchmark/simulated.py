@@ -4,21 +4,27 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from evolve.core.records import BASELINE, Credit
-from evolve.core.settings import Settings, Strategy
+from evolve.core.settings import Settings
 from evolve.experiments.benchmark.networks import Network
-from evolve.experiments.benchmark.simulate import Simulation, drive, executor, simulate
+from evolve.experiments.benchmark.simulate import Simulation, drive, measure_in, simulate
 from evolve.experiments.benchmark.worlds import KINDS, SPEC, World
+from evolve.loop.schedule import Schedule
 from evolve.operators.build import ProgramBuilder
 from evolve.operators.genome import Gene, Genes
 from evolve.search.ablation import Ablation
-from evolve.search.search import Part
+from evolve.search.config import SearchConfig
 
 FIRST_SEED = 1000  # the search was tuned on lower seeds,
 UNSEEN = ("mixed", "fragile", "sparse")  # and never on these kinds of world
 CLEARLY_GOOD = {"twice": 2, "three times": 3}  # in standard deviations of the noise
+VARIANTS = {
+    "evolve without recombination": SearchConfig(recombine=False),
+    "evolve without surrogate": SearchConfig(use_surrogate=False),
+    "evolve without knobs": SearchConfig(tune=False),
+}
 
 Tallies = defaultdict[str, list[bool]]
 
@@ -81,18 +87,18 @@ def _ratio(row: dict[str, Any]) -> str:
 
 
 def _run(
-    scenario: Scenario, kind: str, seed: int, strategy: Strategy = "evolve", without: Sequence[Part] = ()
+    scenario: Scenario, kind: str, seed: int, strategy: str = "evolve", config: SearchConfig | None = None
 ) -> Simulation[World]:
     settings = Settings(executions=scenario.executions, workers=scenario.workers, seed=seed, strategy=strategy)
-    return simulate(World(kind, seed, scenario.ideas, scenario.noise), settings, scenario.starters, without)
+    return simulate(World(kind, seed, scenario.ideas, scenario.noise), settings, scenario.starters, config)
 
 
 def _compare(scenario: Scenario, worlds: Sequence[tuple[str, int]], tallies: Tallies) -> dict[str, Any]:
     gains: dict[str, list[float]] = defaultdict(list)
     for kind, seed in worlds:
-        runs = {strategy: _run(scenario, kind, seed, strategy) for strategy in get_args(Strategy)}
+        runs = {strategy: _run(scenario, kind, seed, strategy) for strategy in ("evolve", "greedy", "best-of-n")}
         if scenario.noise:
-            runs |= {f"evolve without {part}": _run(scenario, kind, seed, without=[part]) for part in get_args(Part)}
+            runs |= {name: _run(scenario, kind, seed, config=config) for name, config in VARIANTS.items()}
             _check_gains(list(runs.values()), tallies)
             _check_credits(runs["evolve"], tallies)
         for name, run in runs.items():
@@ -106,11 +112,13 @@ def _worth_of_knobs(scenario: Scenario, worlds: int) -> dict[str, Any]:
     """Most kinds of world have few numbers to tune, or none."""
     seeds = range(FIRST_SEED, FIRST_SEED + worlds)
     tuned = [_run(scenario, "knobs", seed).gain for seed in seeds]
-    return _against(tuned, [_run(scenario, "knobs", seed, without=["knobs"]).gain for seed in seeds], unseen=[])
+    return _against(
+        tuned, [_run(scenario, "knobs", seed, config=SearchConfig(tune=False)).gain for seed in seeds], unseen=[]
+    )
 
 
 def _on_networks(count: int, workers: int, executions: int, starters: bool) -> dict[str, Any]:
-    def gain(seed: int, strategy: Strategy) -> float:
+    def gain(seed: int, strategy: str) -> float:
         settings = Settings(executions=executions, workers=workers, seed=seed, strategy=strategy)
         return simulate(Network(seed), settings, starters).gain
 
@@ -148,7 +156,7 @@ def _check_credits(run: Simulation[World], tallies: Tallies) -> None:
                 tallies[f"{which} that clear zero"].append(low > 0)
     if verdict.candidate != BASELINE:
         ablation = Ablation(run.ledger, SPEC, Settings(seed=run.world.seed), verdict)
-        drive(ablation, ablation.ask, executor(run.world, run.ledger), workers=1)
+        drive(Schedule(run.ledger, SPEC, ablation, run.world.seed), measure_in(run.world), workers=1)
         hits = (low <= truth <= high for truth, low, high in _truths(run, ablation.credits()))
         tallies["ablation intervals that hold the truth"] += hits
 

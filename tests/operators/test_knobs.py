@@ -71,7 +71,7 @@ limits = st.one_of(st.integers(-100, 100), st.floats(-1e9, 1e9))
 def test_any_knob_stays_in_bounds(old, new, bounds, anywhere):
     for knob in knobs_of(f"x = {old!r}", f"x = {new!r}", bounds=bounds and {"x": bounds}):
         with seeded("test"):
-            positions = [nudge(knob, 0, anywhere) for _ in range(5)]
+            positions = [nudge(knob, 0, None if anywhere else 2.0, (0.5, 12.0)) for _ in range(5)]
             positions.append(blend(knob, *positions[:2]))
         for value in (knob.at(position, fine=True) for position in positions):
             assert knob.least <= value <= knob.most

@@ -1,21 +1,37 @@
+from types import SimpleNamespace
+
 import numpy as np
 
 from evolve.operators.chance import seeded
-from evolve.operators.recombine import crossover, mutate
+from evolve.operators.genome import Genome
+from evolve.operators.recombine import crossover, mutate, repair
 from evolve.operators.select import front, survivors, tournament
+
+ONE_KNOB = SimpleNamespace(owners=np.array([0]))
+
+
+def genome(mask, position=0.0, *parents):
+    return Genome(np.array(mask, bool), np.array([position]), parents)
 
 
 def test_crossover_mixes_only_what_the_parents_differ_on():
-    one, other = np.array([1, 1, 0, 0], bool), np.array([1, 0, 1, 0], bool)
+    one, other = genome([1, 1, 0, 0], 1.0, 3), genome([1, 0, 1, 0], 2.0, 5)
     with seeded("test"):
-        children = {tuple(crossover(one, other)) for _ in range(50)}
-    assert children == {(1, b, c, 0) for b in (0, 1) for c in (0, 1)}
-    assert one.tolist() == [1, 1, 0, 0]
+        children = [crossover(one, other, ONE_KNOB, blend_chance=0) for _ in range(50)]
+    assert {tuple(child.mask) for child in children} == {(1, b, c, 0) for b in (0, 1) for c in (0, 1)}
+    assert {(*child.positions, child.parents) for child in children} == {(1.0, (3, 5)), (2.0, (3, 5))}
+    assert one.mask.tolist() == [1, 1, 0, 0]
 
 
 def test_a_mutant_always_differs():
     with seeded("test"):
-        assert all(mutate(np.zeros(size, bool), 0.01).any() for size in range(1, 20))
+        assert all(mutate(genome([0] * size), 0.01).mask.any() for size in range(1, 20))
+
+
+def test_a_new_idea_brings_what_it_needs_and_ousts_its_rival():
+    parent, children = np.array([1, 0, 0, 0], bool), np.array([[1, 1, 0, 0], [1, 0, 0, 1]], bool)
+    assert repair(children, parent, rivals=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])).all()
+    assert children.tolist() == [[0, 1, 0, 0], [1, 0, 1, 1]]
 
 
 def test_selection_by_one_objective_and_by_two():

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 from evolve.core.attempts import attempt
+from evolve.core.budget import Budget
 from evolve.core.jobs import Reply
 from evolve.core.ledger import Ledger
 from evolve.core.records import BASELINE, TRY, Credit, Execution, Idea, Log, Verdict
@@ -57,7 +58,13 @@ class Bench:
     def resume(self, **settings):
         """Start afresh from the ledger, as a new coordinator does."""
         self.settings = self.settings.model_copy(update=settings)
-        self.ideation = Ideation(self.ledger, self.task, self.settings, self, self.history)
+        self.ideation = Ideation(
+            self.ledger, self.task, self.settings, Budget(self.ledger, self.settings), self, self.history
+        )
+
+    @property
+    def learns(self):
+        return self.settings.strategy != "best-of-n"
 
     def ideas_wanted(self):
         return max(0, self.hunger - self.ledger.count("ready"))

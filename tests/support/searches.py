@@ -1,14 +1,16 @@
 """Runs the real search on a small Python file, with the score computed in this process."""
 
 import random
-from dataclasses import replace
 from types import SimpleNamespace
 
+from evolve.core.budget import Budget
+from evolve.core.jobs import Job, Outcome
 from evolve.core.ledger import Ledger
 from evolve.core.records import Idea
 from evolve.core.settings import Settings
 from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.simulate import drive
+from evolve.loop.schedule import Schedule
 from evolve.search.ablation import Ablation
 from evolve.search.search import Search
 from evolve.task.spec import TaskSpec
@@ -50,43 +52,53 @@ class Bench:
             s for e in old.edits.values() for s in (e.before, e.after)
         }
         self.ledger = Ledger([*map(old.snapshot, hashes), *(record for table in tables for record in table.values())])
-        self.search = Search(self.ledger, self.spec, self.settings)
+        self.search = Search(self.ledger, self.spec, self.settings, Budget(self.ledger, self.settings))
+        self.plan(self.search)
         return self.search
+
+    def plan(self, planner):
+        self.schedule = Schedule(self.ledger, self.spec, planner, self.settings.seed)
+        self.ask = self.schedule.ask
+        return planner
 
     def run(self, executions=60, **settings):
         self.start(executions, **settings)
         return self.finish()
 
     def finish(self):
-        for execution in [e for e in self.ledger.unfinished.values() if e.status == "running"]:
-            self.search.tell(self.execute(execution))
-        drive(self.search, self.search.ask, self.execute, self.settings.workers)
+        drive(self.schedule, self.measure, self.settings.workers)
         return self.search.verdict()
 
     def step(self, count=1, ideas_coming=False):
         for _ in range(count):
-            execution = self.search.ask(ideas_coming)
-            self.search.tell(self.execute(execution))
+            execution = self.ask(ideas_coming)
+            self.execute(execution)
         return execution
 
+    def start_ablation(self, executions=None):
+        return self.plan(Ablation(self.ledger, self.spec, self.settings, self.search.verdict(), executions))
+
     def ablate(self, executions=None):
-        ablation = Ablation(self.ledger, self.spec, self.settings, self.search.verdict(), executions)
-        drive(ablation, ablation.ask, self.execute, 4)
+        ablation = self.start_ablation(executions)
+        drive(self.schedule, self.measure, 4)
         return ablation
 
     def execute(self, execution):
-        draw = random.Random(f"{execution.candidate} {execution.seed}")
-        finished = replace(execution, seconds=draw.uniform(1, 2))
+        snapshot = self.ledger.snapshot(self.ledger.candidates[execution.candidate].snapshot)
+        self.schedule.tell(execution.id, self.measure(Job(snapshot, execution.seed, execution.purpose)))
+
+    def measure(self, job):
+        candidate = self.ledger.candidate_with(job.snapshot.id).id
+        draw = random.Random(f"{candidate} {job.seed}")
+        seconds = draw.uniform(1, 2)
         try:
-            program = self.program(execution.candidate)
-            program.seed, program.purpose = execution.seed, execution.purpose
+            program = self.program(candidate)
+            program.seed, program.purpose = job.seed, job.purpose
             result = self._score(program)
         except (ArithmeticError, AssertionError, NameError) as error:
-            return replace(finished, status="failed", reason=type(error).__name__)
+            return Outcome("failed", reason=type(error).__name__, seconds=seconds)
         metrics = result if isinstance(result, dict) else {"score": result}
-        return replace(
-            finished, status="ok", metrics=metrics | {"score": metrics["score"] + draw.gauss(0, self._noise)}
-        )
+        return Outcome("ok", metrics | {"score": metrics["score"] + draw.gauss(0, self._noise)}, seconds=seconds)
 
     def source(self, candidate):
         return self.ledger.snapshot(self.ledger.candidates[candidate].snapshot).files["model.py"].decode()

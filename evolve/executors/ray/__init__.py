@@ -1,1 +1,1 @@
-"""Runs executions and model calls on Ray. Workers take and return plain values."""
+"""The default executor. `executor` runs in the coordinator, `remote` in Ray's workers, and `cluster` connects them."""

@@ -1,72 +1,36 @@
-"""What a strategy is, and the two plain ones that evolution is measured against."""
+"""The two plain strategies that evolution is measured against. Both trust the highest score that they have seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator
 
-from evolve.core.records import BASELINE, Idea, number
-from evolve.search.evidence import Evidence
+from evolve.core.records import BASELINE
 from evolve.search.population import Population
-from evolve.search.trials import Trials
+from evolve.search.proposals import Execute, Proposal
+from evolve.search.strategies.strategy import SearchState, Strategy
 
 
-@dataclass(frozen=True)
-class SearchState:
-    population: Population
-    ready: Sequence[Idea]  # cleared for a full execution, in order
-    left: int  # executions, before those set aside for confirmation
-    ideas_coming: bool
+class BestOfN(Strategy):
+    """Tries each idea on the baseline."""
 
+    learns = False
 
-class Policy(Protocol):
-    def choose(self, moment: SearchState) -> str | None:
-        """The candidate to execute, or `None` if none is worth it now."""
+    def propose(self, state: SearchState) -> Iterator[Proposal]:
+        yield from self.trials.first(state.ready, BASELINE)
 
     def base(self, population: Population) -> str:
-        """The candidate that new ideas go on."""
-
-    def winner(self, population: Population) -> str:
-        """The candidate to confirm."""
+        return BASELINE
 
 
-class RawScores:
-    """Trusts the highest score that the search has seen. Greedy builds on it; best-of-n builds on the baseline."""
+class Greedy(Strategy):
+    """Keep-if-better: tries each idea on the best candidate. When the ideas run out, those that lost get another go."""
 
-    def __init__(self, evidence: Evidence, trials: Trials, greedy: bool) -> None:
-        self._evidence = evidence
-        self._trials = trials
-        self._greedy = greedy
-        self._best, self._read, self._banned = BASELINE, 0, evidence.banned
-
-    def choose(self, moment: SearchState) -> str | None:
-        base = self.base(moment.population)
-        if candidate := self._trials.first(moment.ready, base):
-            return candidate
-        if self._greedy and not moment.ideas_coming:
-            return self._trials.elsewhere(base) or self._trials.again([base]) or self._rematch(base)
-        return None
-
-    def base(self, population: Population) -> str:
-        return self.winner(population) if self._greedy else BASELINE
-
-    def winner(self, population: Population) -> str:
-        evidence = self._evidence
-        fresh = evidence.touched[self._read :]
-        if not evidence.eligible(self._best) and (self._best in fresh or self._banned != evidence.banned):
-            self._best, fresh = BASELINE, evidence.touched
-        self._best = max([self._best, *filter(evidence.sound, fresh)], key=self._merit)
-        self._read, self._banned = len(evidence.touched), evidence.banned
-        return self._best
-
-    def _rematch(self, base: str) -> str | None:
-        """Once every idea has lost on the base, each may try its luck again, unless the score is exact."""
-        evidence = self._evidence
-        losers = [c for c in self._trials.tried_on(base) if evidence.eligible(c) and c not in evidence.in_flight()]
-        return None if evidence.exact else min(losers, key=lambda c: evidence.tallies[c].latest, default=None)
-
-    def _merit(self, candidate: str) -> tuple[float, ...]:
-        return (
-            -self._evidence.shortfall(candidate),
-            max(self._evidence.tallies[candidate].scores(0)),
-            -number(candidate),
-        )
+    def propose(self, state: SearchState) -> Iterator[Proposal]:
+        base, evidence = self.base(state.population), self.evidence
+        yield from self.trials.first(state.ready, base)
+        if state.ideas_coming:
+            return
+        yield from self.trials.elsewhere(base)
+        yield from self.trials.again([base])
+        # Every idea has now lost on this base. Under noise, that may have been bad luck.
+        losers = [c for c in self.trials.tried_on(base) if evidence.eligible(c) and c not in evidence.in_flight()]
+        if losers and not evidence.exact:
+            yield Execute(min(losers, key=lambda candidate: evidence.tallies[candidate].latest))

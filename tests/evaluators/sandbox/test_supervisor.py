@@ -126,7 +126,7 @@ os.chmod(top, 0o500)
 def test_kill_9_of_the_worker_ends_the_tree_and_removes_the_copy(tmp_path):
     site = reporting_site(tmp_path)
     program = "import pickle, sys; from evolve.evaluators.execution.execute import execute; "
-        "execute(*pickle.load(sys.stdin.buffer))"
+    program += "execute(*pickle.load(sys.stdin.buffer))"
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as worker:
         worker.stdin.write(pickle.dumps((site, job_of(DETACH + REPORT_AND_HANG))))
         worker.stdin.close()

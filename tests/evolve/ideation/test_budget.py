@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from evolve.api.options import check_models
 from evolve.core.jobs import Reply
 from evolve.core.records import Call
 from evolve.core.settings import Model, Settings
 from evolve.errors import InputError
-from evolve.ideation.budget import check_models
 from evolve.task.spec import TaskSpec
 from tests.support.ideation import Bench, counting
 from tests.support.model_server import Asked

@@ -7,8 +7,8 @@ from tests.support.tasks import switches_task
 
 
 @pytest.fixture
-def launch(shared_ray, tmp_path, db):
-    """Runs the switches task, or the folder that is given, as the run "r"."""
+def launch(inline, tmp_path, db):
+    """Runs the switches task, or the folder that is given, as the run "r". Add `on_ray` to run it there."""
 
     def launch(folder=None, **options):
         options = {"name": "r", "db": db, "executions": 24, "workers": 2} | options

@@ -1,4 +1,4 @@
-"""The dispatcher and the run's state on real Ray and a real database, with the results handed in by the test."""
+"""The schedule, the dispatcher and the run's state on a real database, with the results handed in by the test."""
 
 import pytest
 from sqlalchemy import create_engine, text
@@ -6,13 +6,15 @@ from sqlalchemy import create_engine, text
 from evolve.core.jobs import Outcome
 from evolve.core.records import Execution, Idea
 from evolve.errors import RunError
-from evolve.executors.ray.executor import open_pool
-from evolve.loop.dispatch import ATTEMPTS, LOST_IN_A_ROW, Dispatcher
+from evolve.executors.inline import InlineExecutor
+from evolve.loop.coordinator import LOST_IN_A_ROW, RunCoordinator
+from evolve.loop.dispatch import Dispatcher
+from evolve.loop.loop import IdeaSource
+from evolve.loop.results import usual_seconds
+from evolve.loop.schedule import ATTEMPTS, Schedule
 from evolve.loop.state import claimed
 from evolve.search.search import Search
 from tests.support.edited_runs import family
-
-LOST = Outcome("lost", reason="The worker died.")
 
 
 @pytest.fixture
@@ -22,70 +24,43 @@ def state(tmp_path, db):
         yield state
 
 
-@pytest.fixture
-def dispatching(state, shared_ray):
-    with open_pool(state.task, None, 1) as pool:
-        yield lambda: Dispatcher(state, pool, Search(state.ledger, state.run.spec, state.run.settings), 1)
+def scheduled(state, *candidates):
+    """A schedule in which these candidates are queued."""
+    for candidate in candidates:
+        state.ledger.put(Execution(state.ledger.next_id(Execution), candidate, seed=1, status="queued"))
+    search = Search(state.ledger, state.run.spec, state.run.settings, state.budget)
+    return Schedule(state.ledger, state.run.spec, search, seed=0)
 
 
-def fill(state, dispatcher, candidate="c2"):
-    dispatcher.fill(lambda: state.ledger.put(Execution(state.ledger.next_id(Execution), candidate, seed=1)))
+def test_a_result_that_comes_twice_counts_once(state):
+    schedule = scheduled(state, "c2")
+    dispatcher, execution = Dispatcher(schedule, InlineExecutor(None)), schedule.ask().id
+    schedule.tell(execution, dispatcher.accept(execution, Outcome("ok", {"score": 12.0})))
+    assert dispatcher.accept(execution, Outcome("ok", {"score": 99.0})) is None
+    assert state.ledger.executions[execution].metrics == {"score": 12.0}
 
 
-def start(state, dispatcher, candidate="c2"):
-    fill(state, dispatcher, candidate)
-    (execution,) = dispatcher.in_flight
-    return execution
-
-
-def test_a_result_that_comes_twice_counts_once(state, dispatching):
-    execution = start(state, dispatcher := dispatching())
-    before = len(state.ledger.finished)
-    for score in (12.0, 99.0):
-        dispatcher.receive(execution, Outcome("ok", {"score": score}))
-    assert [each.metrics for each in state.ledger.finished[before:]] == [{"score": 12.0}]
-
-
-def test_a_job_is_sent_a_bounded_number_of_times_and_many_lost_ones_stop_the_run(state, dispatching):
-    dispatcher, sent = dispatching(), []
-    for _ in range(ATTEMPTS * LOST_IN_A_ROW - 1):
-        sent.append(start(state, dispatcher))
-        dispatcher.receive(sent[-1], LOST)
+def test_a_job_is_sent_a_bounded_number_of_times_and_many_lost_ones_stop_the_run(state):
+    sent = []
+    executor = InlineExecutor(lambda job: sent.append(job) or Outcome("lost", reason="The worker died."))
     with pytest.raises(RunError, match=r"in a row were lost\. The worker died"):
-        dispatcher.receive(start(state, dispatcher), LOST)
-    assert sent.count(sent[0]) == ATTEMPTS
-    assert (state.ledger.executions[sent[0]].status, state.ledger.ideas["i1"].status) == ("lost", "tried")
+        RunCoordinator(state, scheduled(state, *["c2"] * 9), executor, []).run(IdeaSource())
+    assert len(sent) == ATTEMPTS * LOST_IN_A_ROW
+    assert (state.ledger.finished[-1].status, state.ledger.ideas["i1"].status) == ("lost", "tried")
 
 
-def test_an_idea_that_was_banned_in_flight_is_not_sent_again(state, dispatching):
-    execution = start(state, dispatching())
+def test_an_idea_that_was_banned_in_flight_is_not_sent_again(state):
+    execution = scheduled(state, "c2").ask().id
     state.ledger.mark("i1", "banned")
-    assert start(state, dispatching(), "c3") != execution
+    assert scheduled(state, "c3").ask().candidate == "c3"
     assert "banned" in state.ledger.executions[execution].reason
 
 
-def test_a_candidate_that_hangs_does_not_lengthen_the_time_kept_for_confirmation(state, dispatching):
-    dispatcher = dispatching()
-    usual = dispatcher.long_execution
+def test_a_candidate_that_hangs_does_not_lengthen_the_time_kept_for_confirmation(state):
+    schedule, usual = scheduled(state, "c2", "c2", "c2"), usual_seconds(state.ledger)
     for _ in range(3):
-        dispatcher.receive(start(state, dispatcher), Outcome("timeout", reason="Too slow.", seconds=3600))
-    assert dispatcher.long_execution == usual
-
-
-@pytest.mark.parametrize(("workers", "seconds", "in_flight"), [(16, 1, 18), (16, 600, 16), (12, 1, 12)])
-def test_short_jobs_queue_ahead_only_where_ray_holds_them_to_the_workers(
-    state, shared_ray, workers, seconds, in_flight
-):
-    resources = state.run.spec.resources.model_copy(update={"cpus": 0.25})
-    state.update(spec=state.run.spec.model_copy(update={"resources": resources}))
-    with open_pool(state.task, None, 1) as pool:
-        dispatcher = Dispatcher(state, pool, Search(state.ledger, state.run.spec, state.run.settings), workers)
-        for _ in range(20):
-            fill(state, dispatcher)
-            dispatcher.receive(min(dispatcher.in_flight), Outcome("ok", {"score": 1.0}, seconds=seconds))
-        dispatcher.in_flight.clear()
-        fill(state, dispatcher)
-    assert len(dispatcher.in_flight) == in_flight
+        schedule.tell(schedule.ask().id, Outcome("timeout", reason="Too slow.", seconds=3600))
+    assert usual_seconds(state.ledger) == usual
 
 
 def test_what_a_failed_save_held_goes_into_the_next(state, db):

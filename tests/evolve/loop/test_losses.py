@@ -1,4 +1,4 @@
-"""Whole runs on real Ray and a real database, in which the test turns chosen results into lost ones."""
+"""Whole runs on a real database, in which the test turns chosen results into lost ones."""
 
 from collections import Counter
 
@@ -6,7 +6,7 @@ import pytest
 
 import evolve
 from evolve.core.jobs import Outcome
-from evolve.executors.ray.executor import Pool
+from evolve.executors.inline import InlineExecutor
 from tests.support.tasks import TOML, switches_task
 
 STAGED = TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python score.py"\n'
@@ -27,20 +27,21 @@ class Workers:
 
 @pytest.fixture
 def workers(monkeypatch):
-    workers, doomed, execute, wait = Workers(), [], Pool.execute, Pool.wait
+    workers, submit, poll = Workers(), InlineExecutor.submit, InlineExecutor.poll
+    doomed = []
 
-    def send(pool, execution, job):
+    def send(executor, execution, job):
         if workers.loses(job):
             workers.lost.append(job)
             doomed.append(execution)
         else:
-            execute(pool, execution, job)
+            submit(executor, execution, job)
 
-    def receive(pool, seconds):
-        return [(doomed.pop(0), Outcome("lost", reason="The node's disk is full."))] if doomed else wait(pool, seconds)
+    def receive(executor, seconds):
+        return [(doomed.pop(0), Outcome("lost", reason="The disk is full."))] if doomed else poll(executor, seconds)
 
-    monkeypatch.setattr(Pool, "execute", send)
-    monkeypatch.setattr(Pool, "wait", receive)
+    monkeypatch.setattr(InlineExecutor, "submit", send)
+    monkeypatch.setattr(InlineExecutor, "poll", receive)
     return workers
 
 

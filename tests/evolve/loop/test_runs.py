@@ -1,14 +1,9 @@
 """Whole runs on real Ray, with no model."""
 
 import pytest
-import ray
 
 import evolve
-from evolve.core.jobs import Job
-from evolve.executors.ray.executor import open_pool
-from evolve.task.load import load_task
 from tests.support.edited_runs import EditedRun
-from tests.support.processes import until
 from tests.support.tasks import MODEL, TOML, idea_file, switch_on, switches_task, write_files
 
 GOOD = {"Turn on a", "Turn on b", "Turn on c"}
@@ -171,18 +166,6 @@ def test_near_the_cap_on_wall_time_it_confirms_and_says_if_no_idea_fitted(launch
     assert (status["status"], status["by_purpose"]) == ("finished", {"confirmation": 3, "search": 1})
     assert "cap of 1 hours" in status["stop_reason"]
     assert "no time for an idea" in status["warnings"][0]
-
-
-def test_time_in_the_queue_is_not_charged_to_the_timeout(shared_ray, tmp_path):
-    toml = TOML.replace("python score.py", "echo score: 1").replace("timeout = 60", "") + "timeout = 2\n"
-    task = load_task(switches_task(tmp_path / "task", "", toml=toml))
-    with open_pool(task, None, 1) as pool:
-        hog = ray.remote(num_cpus=ray.cluster_resources()["CPU"])(type("Hog", (), {})).remote()
-        ray.get(hog.__ray_ready__.remote())
-        pool.execute("e1", Job(task.baseline, 1))
-        assert pool.wait(2.5) == []
-        ray.kill(hog)
-        assert until(lambda: pool.wait(1))[0][1].status == "ok"
 
 
 def test_a_new_run_starts_from_an_earlier_winner_and_ideas(launch, tmp_path):

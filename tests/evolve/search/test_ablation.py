@@ -1,7 +1,6 @@
 import pytest
 
 from evolve.errors import InputError
-from evolve.search.ablation import Ablation
 from tests.support.searches import Bench, additive
 
 TRUTH = {"a": 3, "b": 2, "c": 1, "d": -2}
@@ -74,9 +73,8 @@ def test_the_baseline_cannot_be_ablated():
 
 def test_a_killed_ablation_goes_on_and_its_credits_outlast_it():
     bench = fooled("abcde", additive)
-    first = Ablation(bench.ledger, bench.spec, bench.settings, bench.search.verdict(), None)
-    for _ in range(4):
-        first.tell(bench.execute(first.ask()))
+    bench.start_ablation()
+    bench.step(4)
     bench.start(30, strategy="greedy")
     ablation = bench.ablate()
     assert {execution.round for execution in bench.executions("ablation")} == {1, 2}

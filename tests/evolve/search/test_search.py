@@ -4,18 +4,21 @@ from dataclasses import replace
 import pytest
 
 from evolve.core.attempts import attempt
+from evolve.core.jobs import Outcome
+from evolve.core.phase import Phase
 from evolve.core.records import BASELINE, TRY, Execution
+from evolve.loop.schedule import ATTEMPTS
 from evolve.search.search import EXHAUSTED, SPENT, minimum_executions
 from tests.support.searches import Bench, additive
 
 
 def test_nothing_is_handed_out_until_the_baseline_is_back():
     bench = Bench.of_switches("abcd", additive)
-    search = bench.start(workers=4)
-    first = search.ask()
-    assert (first.candidate, search.ask()) == (BASELINE, None)
-    search.tell(bench.execute(first))
-    assert search.ask() is not None
+    bench.start(workers=4)
+    first = bench.ask()
+    assert (first.candidate, bench.ask()) == (BASELINE, None)
+    bench.execute(first)
+    assert bench.ask() is not None
 
 
 @pytest.mark.parametrize("workers", [1, 4, 64])
@@ -124,8 +127,8 @@ def test_one_seed_gives_one_run_however_often_it_is_read():
     def run(reads):
         bench = Bench.of_switches("abcdefgh", additive, noise=1)
         search = bench.start(40, seed=3)
-        while execution := search.ask():
-            search.tell(bench.execute(execution))
+        while execution := bench.ask():
+            bench.execute(execution)
             if reads:
                 search.credits(), search.base(), search.stranded(), search.reserve()
         return [(bench.source(e.candidate), e.seed) for e in bench.ledger.executions.values()]
@@ -138,7 +141,7 @@ def test_a_killed_search_goes_on_from_the_ledger(kill_at):
     bench = Bench.of_switches("abcdef", additive, noise=0.2)
     bench.start(30)
     bench.step(kill_at)
-    bench.search.ask()
+    bench.ask()
     verdict = bench.run(30)
     assert (verdict.confirmed, verdict.confirmations, len(bench.ledger.executions)) == (True, 1, 30)
 
@@ -147,7 +150,7 @@ def test_a_finished_run_is_done_at_once_and_an_extended_one_confirms_on_new_seed
     bench = Bench.of_switches("abcdefgh", additive, noise=0.5)
     verdict, credits = bench.run(40, workers=4), bench.search.credits()
     again = bench.start(40, workers=4)
-    assert (again.done, again.stop_reason, again.verdict(), again.credits()) == (True, SPENT, verdict, credits)
+    assert (bench.schedule.done, again.stop_reason, again.verdict(), again.credits()) == (True, SPENT, verdict, credits)
     assert bench.run(70).confirmations == 2
     seeds = [{e.seed for e in bench.executions("confirmation") if e.round == round_} for round_ in (1, 2)]
     assert not seeds[0] & seeds[1]
@@ -167,11 +170,11 @@ def test_winding_down_waits_for_the_jobs_in_flight():
     bench = Bench.of_switches("abcd", additive)
     search = bench.start(workers=2)
     bench.step(3)
-    running = search.ask()
+    running = bench.ask()
     search.wind_down("Stopped.")
-    assert (search.ask(), search.ideas_wanted(), search.done) == (None, 0, False)
-    search.tell(bench.execute(running))
-    assert search.ask().purpose == "confirmation"
+    assert (bench.ask(), search.ideas_wanted(), bench.schedule.done) == (None, 0, False)
+    bench.execute(running)
+    assert bench.ask().purpose == "confirmation"
     assert (bench.finish().confirmed, search.stop_reason) == (True, "Stopped.")
 
 
@@ -205,12 +208,18 @@ def test_a_queued_execution_and_then_a_persons_idea_go_first():
     assert "mine" in bench.titles(bench.step().candidate)
 
 
+def lose(bench, execution, deaths=ATTEMPTS):
+    """So many workers die under an execution, and it is not sent again."""
+    bench.ledger.put(replace(execution, attempts=deaths - 1))
+    bench.schedule.tell(execution.id, Outcome("lost"))
+
+
 def test_fault_a_lost_execution_is_sent_again_and_its_idea_is_not_blamed():
     bench = Bench.of_switches("abcd", additive)
-    search = bench.start()
-    while (execution := search.ask()).candidate == BASELINE:
-        search.tell(bench.execute(execution))
-    search.tell(replace(execution, status="lost"))
+    bench.start()
+    while (execution := bench.ask()).candidate == BASELINE:
+        bench.execute(execution)
+    lose(bench, execution)
     assert bench.step().candidate == execution.candidate
     assert "a" in bench.titles(bench.finish().candidate)
 
@@ -218,11 +227,11 @@ def test_fault_a_lost_execution_is_sent_again_and_its_idea_is_not_blamed():
 @pytest.mark.parametrize(("deaths", "runs_again"), [([3, 3], True), ([3, 3, 3], False), ([5], False)])
 def test_a_stored_run_sends_a_lost_candidate_again_unless_it_was_the_cause(deaths, runs_again):
     bench = Bench.of_switches("abcd", additive)
-    search = bench.start()
+    bench.start()
     for attempts in deaths:
-        while (execution := search.ask()).candidate == BASELINE:
-            search.tell(bench.execute(execution))
-        search.tell(replace(execution, status="lost", attempts=attempts))
+        while (execution := bench.ask()).candidate == BASELINE:
+            bench.execute(execution)
+        lose(bench, execution, attempts)
     assert ("a" in bench.titles(bench.run().candidate)) == runs_again
 
 
@@ -239,10 +248,10 @@ def test_a_banned_idea_is_never_run_again_nor_in_the_winner():
 def test_it_keeps_the_budget_for_a_slow_model():
     bench = Bench.of_switches("abcdefgh", additive, noise=1)
     search = bench.start(200)
-    while execution := search.ask(ideas_coming=True):
-        search.tell(bench.execute(execution))
+    while execution := bench.ask(ideas_coming=True):
+        bench.execute(execution)
     assert 9 < len(bench.ledger.executions) < 40
-    assert (search.done, search.ideas_wanted() > 0) == (False, True)
+    assert (bench.schedule.done, search.ideas_wanted() > 0) == (False, True)
 
 
 def test_a_rival_replaces_the_idea_that_it_collides_with():
@@ -308,9 +317,9 @@ def test_an_idea_that_fails_on_some_seeds_does_not_win(noise, seed):
 def test_a_repaired_edit_gets_its_own_execution():
     bench = Bench("a = 0\n", lambda p: p.a)
     idea = bench.add("a", "a = 0", "a = oops")
-    search = bench.start()
-    while execution := search.ask(ideas_coming=True):
-        search.tell(bench.execute(execution))
+    bench.start()
+    while execution := bench.ask(ideas_coming=True):
+        bench.execute(execution)
     bench.ledger.add_edit(idea, bench.baseline, bench.baseline.changed({"model.py": b"a = 1\n"}), revises="d1")
     bench.ledger.mark(idea, "ready")
     assert bench.source(bench.finish().candidate) == "a = 1\n"
@@ -338,3 +347,33 @@ def test_a_repeat_ahead_of_other_ideas_does_not_end_a_screened_search():
     for title, name in zip(("a", "a again", "b", "c", "d"), "aabcd", strict=True):
         bench.add(title, f"{name} = 0", f"{name} = 1")
     assert bench.titles(bench.run(100).candidate) == {"a", "b", "c"}
+
+
+def test_the_phases_come_in_order_and_asking_for_one_changes_nothing():
+    bench = Bench.of_switches("ab", lambda p: p.a + p.b, held_out="true")
+    search, phases = bench.start(30), []
+    while not bench.schedule.done:
+        execution = bench.ask()
+        phases.append((search.phase, execution.purpose))
+        bench.ledger.drain()
+        search.verdict(), search.credits(), search.stranded()
+        assert bench.ledger.drain() == []
+        bench.execute(execution)
+    assert list(dict.fromkeys(phases)) == [
+        (Phase.BASELINE, "search"),
+        (Phase.SEARCH, "search"),
+        (Phase.CONFIRMATION, "confirmation"),
+        (Phase.HELD_OUT, "held-out"),
+    ]
+
+
+def test_under_noise_evolve_finds_more_than_keep_if_better():
+    """Six ideas help a little and six harm, each by less than the noise."""
+    worth = dict(zip("abcdefghijkl", [0.8, -0.8] * 6, strict=True))
+
+    def gain(strategy, seed):
+        bench = Bench.of_switches(worth, lambda p: sum(worth[name] * getattr(p, name) for name in worth), noise=1)
+        return sum(worth[name] for name in bench.titles(bench.run(50, seed=seed, strategy=strategy).candidate))
+
+    ours, greedy = (sum(gain(strategy, seed) for seed in range(12)) for strategy in ("evolve", "greedy"))
+    assert ours > 1.2 * greedy > 0

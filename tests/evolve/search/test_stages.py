@@ -2,14 +2,30 @@ import random
 
 import pytest
 
+from evolve.core.phase import Phase
 from evolve.core.records import BASELINE, TRY
 from evolve.evaluators.proxy.experience import Experience
 from evolve.evaluators.screening import stage_records
-from evolve.search.stages import Stages
+from evolve.loop.schedule import Schedule
+from evolve.search import stages as screening
+from evolve.search.config import SearchConfig
 from tests.support.queue import BASE, finish, implement, new_ledger, propose, reopened, run, spec
 
 QUICK = {"name": "quick", "command": "true"}
 FITNESS = spec(stages=[QUICK]).fitness
+
+
+class Stages(screening.Stages):
+    """The stages as a whole planner, whose proposals a schedule records."""
+
+    purposes, phase = (), Phase.SEARCH
+
+    def __init__(self, ledger, fitness, seed):
+        super().__init__(ledger, fitness, seed, SearchConfig())
+        self.ask = Schedule(ledger, spec(), self, seed).ask
+
+    def advance(self):
+        return ()
 
 
 def screen(ledger, stages, title, score, full, coming=False, **details):

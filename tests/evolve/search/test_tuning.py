@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from evolve.search.config import SearchConfig
 from evolve.search.search import SPENT
-from evolve.search.window import WINDOW
 from tests.support.searches import Bench, additive
 
 
@@ -52,14 +52,14 @@ def test_switches_are_left_alone():
 
 
 def test_a_long_run_uses_its_budget_and_keeps_its_best_beyond_the_window():
-    bench, verdict = tuned(2 * WINDOW)
+    bench, verdict = tuned(2 * SearchConfig().population)
     scores = [execution.metrics["score"] for execution in bench.executions()]
-    assert (len(bench.ledger.executions), bench.search.stop_reason) == (2 * WINDOW, SPENT)
+    assert (len(bench.ledger.executions), bench.search.stop_reason) == (2 * SearchConfig().population, SPENT)
     assert verdict.gains[0].score == pytest.approx(max(scores), rel=1e-12)
     credit = bench.credits()["wider"]
     assert credit.low - 1e-9 <= math.log2(6) ** 2 <= credit.high + 1e-9
     assert 0 < credit.effect <= credit.high <= 2 * (max(scores) - min(scores))
-    assert bench.start(2 * WINDOW).verdict() == verdict
+    assert bench.start(2 * SearchConfig().population).verdict() == verdict
 
 
 def test_two_good_ideas_that_do_not_parse_together_do_not_end_the_search():

@@ -1,41 +1,36 @@
-"""The caps on tokens and dollars. A call in flight counts at the most that it could cost."""
+"""What is left of a run's executions, time and money. The caps count over all resumes."""
 
 import math
+from collections.abc import Callable
 
-from evolve.core.ledger import Ledger
 from evolve.core.records import Call
 from evolve.core.settings import Model, Settings
-from evolve.errors import InputError
-from evolve.ideation.assignment import since
-from evolve.task.spec import TaskSpec
-
-
-def check_models(settings: Settings, spec: TaskSpec) -> None:
-    """Raise `InputError` if the run's models cannot do their jobs, or cannot be held to its dollar cap."""
-    models = settings.models
-    for model in models:
-        if settings.max_dollars is not None and None in (model.input_price, model.output_price):
-            raise InputError(
-                f"A dollar cap needs the price of model {model.name}. Give its input_price and output_price, "
-                "in dollars for a million tokens, under [[models]] in evolve.toml; or cap tokens instead."
-            )
-    if models and not any(model.invents for model in models) and spec.agent is None:
-        raise InputError("No model invents: set invents = true for one of them.")
-    if models and not any(model.implements for model in models) and spec.agent is None and not spec.fitness.manual:
-        raise InputError("No model implements: set implements = true for one of them, or name an [agent].")
+from evolve.core.view import LedgerView, since
 
 
 class Budget:
-    """Sums every call in the ledger, whoever made it, so that the caps hold across resumes."""
+    """`elapsed` gives the run's wall time in seconds. A call that is running counts at the most that it could cost."""
 
-    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, ledger: LedgerView, settings: Settings, elapsed: Callable[[], float] = lambda: 0.0) -> None:
         self._ledger = ledger
+        self._elapsed = elapsed
+        self._max_executions = settings.executions
+        self._max_seconds = (settings.max_hours or math.inf) * 3600
         self._max_tokens = settings.max_tokens or math.inf
         self._max_dollars = settings.max_dollars or math.inf
         self._seen = 0
         self._running: list[Call] = []
         self._settled_tokens = 0
         self._settled_dollars = 0.0
+
+    @property
+    def executions_left(self) -> int:
+        """An execution is spent as soon as it is planned."""
+        return self._max_executions - self._ledger.spent
+
+    @property
+    def seconds_left(self) -> float:
+        return self._max_seconds - self._elapsed()
 
     def reply_limit(self, model: Model, prompt_tokens: int) -> int:
         """The longest reply to such a prompt that the caps allow, up to the model's own limit."""
@@ -59,6 +54,7 @@ class Budget:
         return self._max_tokens - tokens - prompt_tokens, by_dollars
 
     def _spent(self) -> tuple[int, float]:
+        """Tokens and dollars. Finished calls are added up once, since a long run has many."""
         calls = self._ledger.calls
         unsettled = [*(calls[call.id] for call in self._running), *since(calls, "m", self._seen)]
         self._seen = len(calls)

@@ -1,0 +1,81 @@
+"""The loop: invent, screen, implement, recombine, execute, select, confirm.
+
+It drives a search, an ablation, a check, a manual run and a simulation alike. They give it different parts.
+No step waits for another: each starts what it can, and the results are taken up as they come.
+"""
+
+from collections.abc import Sequence
+
+from evolve.core.jobs import Outcome, Reply, Work
+from evolve.executors.executor import Executor
+from evolve.loop.dispatch import Dispatcher
+from evolve.loop.schedule import Schedule
+
+POLL_SECONDS = 0.25
+
+
+def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordinator: "Coordinator") -> None:
+    """Returns when the schedule is done, or when the coordinator says to stop."""
+    dispatcher = Dispatcher(schedule, executor)
+    while not schedule.done and coordinator.goes_on():
+        # Screen: drop the ideas that repeat others, and let the proxy order the rest.
+        ideas.screen()
+
+        # Invent and implement: ask for new ideas, and for the edits of those that have none.
+        calls = ideas.ask()
+
+        # Recombine: for each free worker, the strategy tries a new idea or breeds a child from the best candidates.
+        # Confirm: once the search has stopped, the schedule gives the winner and the baseline on fresh seeds instead.
+        jobs: dict[str, Work] = {}
+        while dispatcher.has_room() and (execution := schedule.ask(ideas.coming)):
+            jobs[execution.id] = dispatcher.job(execution)
+
+        # Execute. Work is stored before it is sent, so that a run which is killed knows what to send again.
+        coordinator.save()
+        for name, work in (jobs | calls).items():
+            executor.submit(name, work)
+
+        # Select: each result updates the estimates by which parents and the winner are chosen.
+        for name, result in executor.poll(0 if schedule.done else POLL_SECONDS):
+            if coordinator.signals and result.status != "ok":
+                continue  # the signal that ends the run may have killed it too, which is no fault of the candidate
+            if isinstance(result, Reply):
+                ideas.tell(name, result)
+            elif outcome := dispatcher.accept(name, result):
+                schedule.tell(name, outcome)
+                coordinator.note(name, outcome)
+
+
+class IdeaSource:
+    """Where the loop's new ideas and edits come from. This one brings none."""
+
+    @property
+    def coming(self) -> bool:
+        """Whether more may still come, so that the search should keep some budget for them."""
+        return False
+
+    def screen(self) -> None:
+        """Set aside the waiting ideas that are not worth an execution, and order the others."""
+
+    def ask(self) -> dict[str, Work]:
+        """The calls to make now, by their ids in the ledger."""
+        return {}
+
+    def tell(self, call: str, reply: Reply) -> None:
+        """Record a reply, and the ideas or the edit in it."""
+
+
+class Coordinator:
+    """What surrounds the loop. This one stores nothing, and never stops it."""
+
+    signals: Sequence[str] = ()  # the names of those that this process has received
+
+    def goes_on(self) -> bool:
+        """Called before each turn of the loop."""
+        return True
+
+    def save(self) -> None:
+        """Store what the ledger has gained."""
+
+    def note(self, execution: str, outcome: Outcome) -> None:
+        """Called when an execution's outcome has been recorded."""

@@ -1,0 +1,128 @@
+"""What a search needs of its coordinator beyond any run: the cap on time, `evolve stop`, and its conclusions stored."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from evolve.core.phase import Phase
+from evolve.errors import RunError
+from evolve.executors.executor import Executor
+from evolve.loop.coordinator import TICK_SECONDS, RunCoordinator
+from evolve.loop.losses import PatientSchedule
+from evolve.loop.progress import Progress, progress
+from evolve.loop.publish import publish
+from evolve.loop.results import usual_seconds
+from evolve.loop.state import RunState, log
+from evolve.loop.supply import IdeaSupply
+from evolve.loop.warnings import fixed_seed_warning
+from evolve.search.search import Search
+from evolve.store.run import RunStatus
+
+STOPPED = "A person stopped it."
+
+Watch = Callable[[Progress], None] | None
+
+
+class Ending(NamedTuple):
+    status: RunStatus
+    reason: str
+
+
+class SearchCoordinator(RunCoordinator):
+    """`watch` is shown the run's progress at every tick."""
+
+    def __init__(self, state: RunState, executor: Executor, signals: list[str], watch: Watch) -> None:
+        run = state.run
+        self._search = Search(state.ledger, run.spec, run.settings, state.budget)
+        self._ideas = IdeaSupply(state, self._search, self._wind_down)
+        self._patient = PatientSchedule(state.ledger, run.spec, self._search, run.settings.seed)
+        super().__init__(state, self._patient, executor, signals)
+        self._watch = watch
+        self._status: RunStatus = "finished"  # how the run will have ended, unless a signal or an error comes first
+        self._cut_short: str | None = None  # why it ends without waiting for a confirmation
+        self._next_publication = 0.0
+
+    def search(self) -> Ending:
+        """Work until the run ends. Raises `RunError` if it cannot go on."""
+        try:
+            self.run(self._ideas)
+            if self._search.phase is Phase.DONE:
+                return self._conclude()
+            if self._cut_short:
+                return Ending("stopped", self._cut_short)
+            return Ending("interrupted", f"It was interrupted by {self.signals[0]}.")
+        finally:
+            self._patient.shelve()
+            self._publish()
+            self._state.ledger.abandon_calls()
+
+    def goes_on(self) -> bool:
+        return super().goes_on() and not self._cut_short
+
+    def _tick(self) -> None:
+        self._state.clock_in()
+        super()._tick()
+        self._mind_the_clock()
+        if time.monotonic() >= self._next_publication:
+            self._publish()
+        if self._watch:
+            self._watch(progress(self._state, min(len(self._schedule.in_flight), self._executor.slots)))
+
+    def _stop(self, now: bool) -> None:
+        self._status = "stopped"
+        if now:
+            self._cut_short = STOPPED
+        else:
+            self._wind_down(STOPPED)
+
+    def _wind_down(self, reason: str) -> None:
+        if self._search.stop_reason is None:
+            log.info(f"Confirming the best candidate so far. {reason}")
+            self._search.wind_down(reason)
+
+    def _mind_the_clock(self) -> None:
+        """Begin confirming early enough to end within the cap on time. At the cap, stop whatever is left."""
+        left, ledger = self._state.budget.seconds_left, self._state.ledger
+        if left == math.inf:
+            return
+        reason = f"It reached its cap of {self._state.run.settings.max_hours:g} hours."
+        slots, seconds = self._executor.slots, 1.25 * (usual_seconds(ledger) + 0.1)
+        if self._search.stop_reason is None:
+            self._search.expect(max(0, left) * slots / seconds)
+        # Two more waves of executions come beside the confirmation: those that are running, and the held-out check.
+        waiting = max(0, len(self._schedule.in_flight) - slots)
+        needed = seconds * (math.ceil((waiting + self._search.reserve()) / slots) + 2)
+        if left < 2 * TICK_SECONDS:
+            self._cut_short = reason
+        elif left < needed + 4 * TICK_SECONDS:
+            if len(ledger.candidates) == 1:
+                self._state.warn(f"--max-hours leaves no time for an idea: confirming takes {needed:.0f} s.")
+            self._wind_down(reason)
+
+    def _publish(self) -> None:
+        """Credits cost more as the run grows, so the pause between two publications is twenty times what one took."""
+        start, state = time.monotonic(), self._state
+        publish(state, self._search)
+        is_exact = state.run.verdict.gains and state.run.verdict.noise == 0
+        if is_exact and (warning := fixed_seed_warning(state.task, state.run.warnings)):
+            state.warn(warning)
+        self._next_publication = time.monotonic() + max(2.0, 20 * (time.monotonic() - start))
+
+    def _conclude(self) -> Ending:
+        """A run whose model gave nothing fails, but only now that its winner is confirmed.
+
+        If the model had ideas, and the run ended while it was still trying to implement them, a warning will do.
+        """
+        ideation, verdict = self._ideas.ideation, self._search.verdict()
+        failure = ideation.failure or (None if ideation.gave_ideas else ideation.complaint)
+        if failure and self._status == "finished" and not ideation.fault:
+            outcome = f"its winner, {verdict.candidate}, is confirmed" if verdict.confirmed else "confirmed no gain"
+            raise RunError(
+                f"{failure}\nThe model gave nothing, so the run searched on with the ideas that it had, "
+                f"and {outcome}. `evolve status` and `evolve export` have the result."
+            )
+        if ideation.complaint:
+            self._state.warn(ideation.complaint)
+        reasons = dict.fromkeys(filter(None, (ideation.stop_reason, self._search.stop_reason)))
+        return Ending(self._status, " ".join(reasons))

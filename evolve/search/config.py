@@ -1,0 +1,95 @@
+"""The numbers that tune the search. Users do not set them; a benchmark passes another config to see what one earns."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    # Parts that can be turned off.
+    recombine: bool = True  # children add and drop ideas
+    tune: bool = True  # children move knobs
+    use_surrogate: bool = True  # without it, a child is picked at random, and the highest score wins
+
+    # A child or a new idea? An idea's *worth* is by how much the latest ones raised the best estimate.
+    child_before_idea: float = 6.0  # a child goes before a new idea if it is worth this many
+    child_before_waiting: float = 0.75  # and before waiting for a model, if it is worth this many
+    waiting_share: float = 0.4  # of the executions so far, the most that children take while a model is writing
+    sure_gain_weight: float = 0.25  # a child's sure gain counts this little, since it can be collected at the end
+    first_idea_worth: float = 0.4  # before any idea has run, one is worth this share of a typical effect
+    ideas_remembered: int = 30  # how many of the latest ideas count towards that worth
+    breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
+
+    # The end of the search.
+    endgame_share: float = 0.1  # this share of its executions goes to combining what it has,
+    longest_endgame: int = 40  # up to so many
+    last_executions: int = 2  # these wait for the result of every new idea, and combine the best
+    fade_executions: int = 8  # optimism falls to 0 over these, since what a bold child teaches would come too late
+
+    # Edits that crash, and executions that are lost.
+    crash_chances: int = 3  # executions for an edit that has never run through
+    retry_every: int = 16  # at most one execution in so many retries such an edit,
+    retry_every_if_busy: int = 64  # or in so many while a new idea is ready
+    retry_hosts: int = 8  # the best candidates that such a retry may be built on
+    most_lost: int = 3  # lost executions after which a candidate is given up
+    most_deaths: int = 5  # workers dead under one execution, after which its candidate is taken for the cause
+    most_lost_in_stage: int = 2  # lost screenings after which a stage lets a candidate by
+
+    # Repeats that show whether a score is exact, and whether the best candidate always runs.
+    last_probe: int = 3  # there is no such repeat in this many last executions
+    second_noise_probe: int = 30  # executions after which an exact score is tested again, at the latest
+    suspect_risk: float = 0.12  # a chance of failing, beyond the baseline's, that casts doubt on the best candidate
+    vetting_executions: int = 4  # executions without a failure that clear it
+    replays: int = 3  # failed candidates that are run again although all their edits work in the best one
+    flaky_rate: float = 0.1  # the rate of failures from which an edit is blamed for them
+
+    # The population: the candidates that the surrogate is fitted to. Its cap keeps the cost of a long run flat.
+    population: int = 192
+    elite: int = 64  # so many of them are the best, and the others are the latest
+    recalled_edits: int = 12  # edits that no member carries, and that children may take up again
+    parents: int = 16  # the best members, which are bred from
+    caution: float = 0.3  # standard deviations by which an estimate is marked down for the ranking
+    constraint_margin: float = 2.5  # standard deviations that a winner keeps clear of a noisy constraint's bound
+    enough_repeats: int = 6  # from so many repeated executions on, they give the noise without the surrogate
+    longest_refit_gap: int = 12  # results between two fits, at most
+    fresh_fit_growth: float = 1.25  # when the results have grown by this factor, a fit starts from nothing
+
+    # The offspring of one generation.
+    crossovers: int = 16
+    mutations: int = 16
+    tunings: int = 20
+    neighbours: int = 96  # children that add one idea to the best candidate, or drop one
+    mate_tournament: int = 4  # the size of the tournament for a crossover's second parent
+    blend_chance: float = 0.2  # that a crossover blends two knob values, and does not choose one
+    own_knob_chance: float = 0.75  # that a tuning keeps to the ideas which its parent carries
+    knob_stride: float = 2.0  # steps that a knob moves at most, since a far-off value may cost a timeout
+    knob_etas: tuple[float, ...] = (0.5, 2.0, 2.0, 12.0)  # for DEAP's mutation, from bold moves to fine ones
+    generations: int = 2  # further generations around the best child, before one is executed
+    pooled_changes: int = 32  # good changes that one child may take from its siblings,
+    pooled_changes_late: int = 2  # and the same once the population is full, since each costs a merge
+    wild_generations: int = 8  # generations of distant children that must hold nothing new before the search ends
+    failed_merges: int = 24  # after so many, only children that differ from their parent in one idea are tried
+    most_repeats: int = 8  # executions of one candidate in the search
+
+    # The acquisition. Optimism goes from 0, where only a child's expected score counts, to 1.
+    optimism: float = 1.0
+    optimism_with_ideas: float = 0.3  # while new ideas are ready or coming
+    widening: float = 3.0  # the surrogate is too sure that an idea which lost once would lose again
+    change_cost: float = 0.04  # in typical effects, for each change: near a good candidate, most changes do harm
+    failure_cost: float = 0.3  # in typical effects, for a child that fails
+    knob_step_changes: float = 1.5  # one step of a knob counts as so many changes
+
+    # Confirmation. It runs the winner and the baseline on each seed.
+    usual_seeds: int = 3  # the least, where the budget allows
+    noisy_seeds: int = 4  # the least for a noisy score,
+    executions_per_seed: int = 50  # or one for so many executions of the budget
+    most_seeds: int = 30
+    confirmation_share: float = 0.2  # of the budget, at most, unless the user sets a share
+
+    # Credit and ablation.
+    stale_credit_growth: float = 1.08  # when the results have grown by this factor, credits are worked out again
+    additive_residual: float = 0.05  # an exact score is a sum of effects if it leaves less of their variance over
+    stranded_ideas: int = 4  # good ideas that no longer merge, and that a model is asked to write again
+    exact_ablation_seeds: int = 3  # the most for an exact score
+    noisy_ablation_seeds: int = 5  # the default for a noisy one
+    simpler_candidates: int = 3  # that the second round of an ablation tests
+    negligible_share: float = 0.1  # an idea that seems to hold more of the winner's gain stays, even if that is unsure

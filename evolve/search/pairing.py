@@ -1,0 +1,23 @@
+"""Compares two candidates on the seeds that they share, so that a lucky seed favours neither."""
+
+from collections.abc import Iterable, Sequence
+
+from evolve.core.objectives import Objective
+from evolve.core.records import Execution, Gain
+from evolve.core.stats import paired_gain
+
+
+def paired(
+    executions: Iterable[Execution], candidate: str, reference: str, objectives: Sequence[Objective]
+) -> tuple[Gain, ...]:
+    """A candidate's gains over another, on the seeds where both ran through. Empty if those are fewer than two."""
+    metrics = {(e.candidate, e.seed): e.metrics for e in executions if e.status == "ok"}
+    shared = [seed for who, seed in metrics if who == candidate and (reference, seed) in metrics]
+    if len(shared) < 2:
+        return ()
+    return tuple(
+        paired_gain(
+            objective, *([metrics[who, seed][objective.name] for seed in shared] for who in (candidate, reference))
+        )
+        for objective in objectives
+    )

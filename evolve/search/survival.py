@@ -1,0 +1,47 @@
+"""Chooses which candidates stay in the population, whose cap keeps the cost of a fit flat however long the run."""
+
+import random
+from collections.abc import Iterable
+from heapq import nlargest
+from math import sqrt
+
+from evolve.core.records import BASELINE, number
+from evolve.operators.genome import Space
+from evolve.operators.select import survivors
+from evolve.search.context import SearchContext
+
+
+def members(context: SearchContext, shortlist: Iterable[str]) -> list[str]:
+    """The best and the latest of these candidates, oldest first. The baseline is always among them."""
+    evidence, config = context.evidence, context.config
+    candidates = sorted({BASELINE, *shortlist}, key=number)
+    if len(candidates) <= config.population:
+        return candidates
+    kept = {BASELINE, *_elite(context, [c for c in candidates if evidence.sound(c)])}
+    others = (candidate for candidate in candidates if candidate not in kept)
+    kept.update(
+        nlargest(config.population - len(kept), others, key=lambda candidate: evidence.tallies[candidate].latest)
+    )
+    return sorted(kept, key=number)
+
+
+def space_of(context: SearchContext, candidates: Iterable[str]) -> Space:
+    """The edits that these candidates carry, and a few other working ones, so that none is forgotten for good."""
+    evidence, genes = context.evidence, context.genes
+    numbers = set().union(*(genes.layout(candidate)[0].tolist() for candidate in candidates))
+    roots = {f"d{root}" for root in numbers}
+    absent = sorted(evidence.working.keys() - roots)
+    recalled = random.Random(len(evidence.touched)).sample(absent, min(len(absent), context.config.recalled_edits))
+    return Space(genes, [*roots, *recalled])
+
+
+def _elite(context: SearchContext, candidates: list[str]) -> list[str]:
+    """The best by a low estimate of their scores, so that one lucky execution does not earn a place."""
+    evidence, objectives = context.evidence, len(context.fitness.objectives)
+    feasible = [candidate for candidate in candidates if not evidence.tallies[candidate].violations]
+    if not feasible:
+        return sorted(candidates, key=evidence.shortfall)[: context.config.elite]
+    noises = [evidence.noise(feasible, column) for column in range(objectives)]
+    tallies = (evidence.tallies[candidate] for candidate in feasible)
+    floors = [[t.mean(c) - 3 * noise / sqrt(len(t.results)) for c, noise in enumerate(noises)] for t in tallies]
+    return [feasible[row] for row in survivors(floors, context.config.elite)]
