@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -20,15 +21,13 @@ from evolve.errors import InputError, nearest
 from evolve.store import rows, schema
 from evolve.store.database import Database
 from evolve.store.locks import run_lock
+from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun, run_columns, run_from_row
 from evolve.task.task import Task
 
 
 class Store:
-    """Use as a context manager. `url` defaults to `EVOLVE_DB`, then to `.evolve/runs.db`.
-
-    For queries of your own, take a connection from `store.database.read()` and use `evolve.store.rows`.
-    """
+    """Use as a context manager. `url` defaults to `EVOLVE_DB`, then to `.evolve/runs.db`."""
 
     def __init__(self, url: str | None = None, *, create: bool = False) -> None:
         self.database = Database(url, create=create)
@@ -82,6 +81,12 @@ class Store:
             archive = rows.read_blobs(connection, {"": row.archive})[""]
             return Task(run.spec, Path(row.origin), archive, rows.read_blobs(connection, row.functions))
 
+    @contextmanager
+    def read(self, run: StoredRun) -> Iterator[RunReader]:
+        """A reader for queries about one run. It sees no later write, and is valid until the block ends."""
+        with self.database.read() as connection:
+            yield RunReader(connection, run)
+
     def ledger(self, run: StoredRun) -> Ledger:
         """All of a run's records. Snapshots, logs and transcripts are read on demand, while the store is open."""
 
@@ -99,8 +104,8 @@ class Store:
             return Ledger(chain(*(rows.read(connection, kind, run.id) for kind in kinds), calls), fetch)
 
     def credits(self, run: StoredRun) -> dict[str, Credit]:
-        with self.database.read() as connection:
-            return {credit.id: credit for credit in rows.read(connection, Credit, run.id)}
+        with self.read(run) as reader:
+            return {credit.id: credit for credit in reader.every(Credit)}
 
     def kept(self, run: StoredRun, execution: str) -> dict[str, bytes]:
         """The files kept from one execution."""

@@ -8,6 +8,9 @@ from evolve.core.records import Edit, Execution
 from evolve.core.view import LedgerView
 
 SEARCHED = ("search", "manual")  # the purposes whose results selection may see
+# Executions with these purposes are "full": they use the task's own fitness. Screening and held-out checks do not.
+FULL_PURPOSES = ("search", "confirmation", "ablation", "manual")
+CONCLUSIVE = ("ok", "failed", "timeout")  # the statuses that say something about the candidate, as "lost" does not
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def _searched(ledger: LedgerView, candidate: str) -> list[Execution]:
     return [
         execution
         for execution in ledger.executions_of(candidate)
-        if execution.purpose in SEARCHED and execution.status in ("ok", "failed", "timeout")
+        if execution.purpose in SEARCHED and execution.status in CONCLUSIVE
     ]
 
 

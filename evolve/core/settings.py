@@ -29,6 +29,7 @@ class Model(Section):
 
     @property
     def has_price(self) -> bool:
+        """Whether both prices are given. With only one, the cost of a call is unknown."""
         return self.input_price is not None and self.output_price is not None
 
     def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:

@@ -10,7 +10,7 @@ from evolve.errors import InputError
 from evolve.export.commits import commits
 from evolve.export.git import Entry, Git
 from evolve.export.program import Exported
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 
 _REGULAR = ("100644", "100755")
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from evolve.errors import InputError
 from evolve.export.program import Exported
 from evolve.reports import wording
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 from evolve.task.files import data_paths
 from evolve.task.task import TASK_FILE
 

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
-
 from evolve.core.records import BASELINE, Candidate, Edit, Execution, Idea
 from evolve.core.snapshot import Snapshot
 from evolve.reports import wording
-from evolve.reports.lookup import FULL_PURPOSES, Document, Lookup
+from evolve.reports.documents import Document
 from evolve.reports.summary import changes, summary
-from evolve.store import schema
+from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.task.task import Task
@@ -43,10 +41,9 @@ class Exported:
 
 def read_program(store: Store, run: StoredRun, candidate: str | None = None) -> Exported:
     """The winner, unless `candidate` names another."""
-    with store.database.read() as connection:
-        lookup = Lookup(connection, run)
-        chosen = lookup.one(Candidate, run.verdict.candidate if candidate is None else candidate)
-        snapshot, steps, keeper = lookup.snapshot(chosen.snapshot), _steps(lookup, chosen), _keeper(lookup, chosen)
+    with store.read(run) as reader:
+        chosen = reader.one(Candidate, run.verdict.candidate if candidate is None else candidate)
+        snapshot, steps, keeper = reader.snapshot(chosen.snapshot), _steps(reader, chosen), _keeper(reader, chosen)
     task = store.task(run)
     whole = summary(store, run)
     confirmed, finding = _evidence(whole, chosen.id)
@@ -55,23 +52,21 @@ def read_program(store: Store, run: StoredRun, candidate: str | None = None) -> 
     return Exported(run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, advice, kept, keeper)
 
 
-def _steps(lookup: Lookup, candidate: Candidate) -> list[Step]:
-    carried = lookup.carried([candidate])
+def _steps(reader: RunReader, candidate: Candidate) -> list[Step]:
+    carried = reader.carried([candidate])
     steps = []
-    for edit_id, change in zip(candidate.edits, changes(lookup, candidate), strict=True):
+    for edit_id, change in zip(candidate.edits, changes(reader, candidate), strict=True):
         edit, idea = carried[edit_id]
-        before, after = lookup.snapshot(edit.before), lookup.snapshot(edit.after)
+        before, after = reader.snapshot(edit.before), reader.snapshot(edit.after)
         steps.append(Step(idea, edit, before, after, wording.effect(change)))
     return steps
 
 
-def _keeper(lookup: Lookup, candidate: Candidate) -> Execution | None:
+def _keeper(reader: RunReader, candidate: Candidate) -> Execution | None:
     """Of the candidate's full executions that kept files, the one with the best score."""
-    query = select(schema.kept.c.execution).distinct().where(schema.kept.c.run_id == lookup.run.id)
-    keeping = set(lookup.connection.scalars(query))
-    objective = lookup.run.spec.fitness.objectives[0]
-    executions = lookup.every(Execution, candidate=candidate.id, status="ok")
-    eligible = (execution for execution in executions if execution.id in keeping and execution.purpose in FULL_PURPOSES)
+    keeping = reader.executions_with_kept_files()
+    objective = reader.run.spec.fitness.objectives[0]
+    eligible = (execution for execution in reader.successes(candidate.id) if execution.id in keeping)
     return max(eligible, key=lambda execution: objective.sign * execution.metrics[objective.name], default=None)
 
 

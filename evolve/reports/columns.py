@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 
 # Stated here so that an empty listing has its columns too. An execution's metrics follow them.
 _COLUMNS = {

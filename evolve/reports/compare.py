@@ -2,8 +2,8 @@
 
 import math
 
+from evolve.reports.documents import Document
 from evolve.reports.listings import ideas
-from evolve.reports.lookup import Document
 from evolve.reports.summary import summary
 from evolve.store.run import StoredRun
 from evolve.store.store import Store

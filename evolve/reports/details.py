@@ -6,10 +6,10 @@ from dataclasses import asdict
 from evolve.core.patch import diff_text
 from evolve.core.records import BASELINE, Call, Candidate, Edit, Execution, Idea, Log, Transcript
 from evolve.errors import InputError
+from evolve.reports.documents import Document
 from evolve.reports.lineage import candidate_nodes
 from evolve.reports.listings import execution_documents, idea_documents
-from evolve.reports.lookup import Document, Lookup
-from evolve.store import rows
+from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
@@ -22,48 +22,48 @@ def details(store: Store, run: StoredRun, record: str) -> Document:
             "call (m3)."
         )
     kind, read = _KINDS[record[0]]
-    with store.database.read() as connection:
-        return {"kind": kind, **read(Lookup(connection, run), record)}
+    with store.read(run) as reader:
+        return {"kind": kind, **read(reader, record)}
 
 
-def _idea(lookup: Lookup, identity: str) -> Document:
-    idea = lookup.one(Idea, identity)
-    listed = next(document for document in idea_documents(lookup) if document["id"] == idea.id)
-    implementations = [call.id for call in lookup.every(Call, idea=idea.id)]
+def _idea(reader: RunReader, identity: str) -> Document:
+    idea = reader.one(Idea, identity)
+    listed = next(document for document in idea_documents(reader) if document["id"] == idea.id)
+    implementations = [call.id for call in reader.every(Call, idea=idea.id)]
     return listed | {
-        "edits": [_edit(lookup, edit.id) for edit in lookup.every(Edit, idea=idea.id)],
-        "calls": [_call(lookup, call) for call in [idea.call, *implementations] if call],
+        "edits": [_edit(reader, edit.id) for edit in reader.every(Edit, idea=idea.id)],
+        "calls": [_call(reader, call) for call in [idea.call, *implementations] if call],
     }
 
 
-def _edit(lookup: Lookup, identity: str) -> Document:
-    edit = lookup.one(Edit, identity)
-    return asdict(edit) | {"diff": diff_text(lookup.snapshot(edit.before), lookup.snapshot(edit.after))}
+def _edit(reader: RunReader, identity: str) -> Document:
+    edit = reader.one(Edit, identity)
+    return asdict(edit) | {"diff": diff_text(reader.snapshot(edit.before), reader.snapshot(edit.after))}
 
 
-def _candidate(lookup: Lookup, identity: str) -> Document:
-    candidate = lookup.one(Candidate, identity)
-    baseline = lookup.snapshot(lookup.one(Candidate, BASELINE).snapshot)
-    return candidate_nodes(lookup, [candidate.id])[0] | {
-        "executions": execution_documents(lookup, lookup.every(Execution, candidate=candidate.id)),
-        "diff": diff_text(baseline, lookup.snapshot(candidate.snapshot)),
+def _candidate(reader: RunReader, identity: str) -> Document:
+    candidate = reader.one(Candidate, identity)
+    baseline = reader.snapshot(reader.one(Candidate, BASELINE).snapshot)
+    return candidate_nodes(reader, [candidate.id])[0] | {
+        "executions": execution_documents(reader, reader.every(Execution, candidate=candidate.id)),
+        "diff": diff_text(baseline, reader.snapshot(candidate.snapshot)),
     }
 
 
-def _execution(lookup: Lookup, identity: str) -> Document:
-    execution = lookup.one(Execution, identity)
-    log = rows.read_one(lookup.connection, Log, lookup.run.id, execution.id) or Log(execution.id)
+def _execution(reader: RunReader, identity: str) -> Document:
+    execution = reader.one(Execution, identity)
+    log = reader.find(Log, execution.id) or Log(execution.id)
     texts = {"output": log.output, "feedback": log.feedback, "lines": log.lines, "curve": list(log.curve)}
-    return execution_documents(lookup, [execution])[0] | texts
+    return execution_documents(reader, [execution])[0] | texts
 
 
-def _call(lookup: Lookup, identity: str) -> Document:
-    fields = asdict(lookup.one(Call, identity))
-    text = rows.read_one(lookup.connection, Transcript, lookup.run.id, identity) or Transcript(identity, ())
+def _call(reader: RunReader, identity: str) -> Document:
+    fields = asdict(reader.one(Call, identity))
+    text = reader.find(Transcript, identity) or Transcript(identity, ())
     return {"purpose": fields.pop("kind"), **fields, "messages": list(text.messages), "reply": text.reply}
 
 
-_KINDS: dict[str, tuple[str, Callable[[Lookup, str], Document]]] = {
+_KINDS: dict[str, tuple[str, Callable[[RunReader, str], Document]]] = {
     "i": ("idea", _idea),
     "d": ("edit", _edit),
     "c": ("candidate", _candidate),

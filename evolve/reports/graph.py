@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evolve.core.records import number
 from evolve.core.text import one_line
 from evolve.reports import wording
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 
 
 def tree(lineage: Document) -> Iterator[str]:
@@ -79,10 +79,10 @@ def _describe(node: Document, lineage: Document) -> list[str]:
         revisions = [f"{edit['edit']} {_revision(edit)}" for edit in node["edits"] if edit["revises"]]
         about = f"{one_line(node['source'])}, {origin}, {node['status']}; {fate}"
         return [f"{node['id']}  {one_line(node['title'])}", about, *revisions]
-    return [f"{node['id']}  {origin}, {_result(node, lineage['metric'])}", *change_lines(node)]
+    return [f"{node['id']}  {origin}, {_result(node, lineage['metric'])}", *_change_lines(node)]
 
 
-def change_lines(node: Document) -> list[str]:
+def _change_lines(node: Document) -> list[str]:
     """How a candidate differs from its first parent."""
     lines = []
     for sign, key in (("+", "added"), ("-", "dropped")):

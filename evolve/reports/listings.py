@@ -1,15 +1,15 @@
 """A run's ideas and executions, and a database's runs, as lists of documents."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import get_args
 
 from evolve.core.records import Candidate, Credit, Edit, Execution, Idea, IdeaStatus, Prediction
 from evolve.errors import InputError, nearest
 from evolve.reports import tries
-from evolve.reports.lookup import Document, Lookup, credit_fields
+from evolve.reports.documents import Document, credit_fields
 from evolve.reports.summary import summary
-from evolve.store import rows
+from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
@@ -46,16 +46,15 @@ class IdeaFilter:
 
 def ideas(store: Store, run: StoredRun, only: IdeaFilter | None = None) -> list[Document]:
     """Oldest first."""
-    with store.database.read() as connection:
-        found = idea_documents(Lookup(connection, run))
+    with store.read(run) as reader:
+        found = idea_documents(reader)
     return found if only is None else list(filter(only.admits, found))
 
 
 def executions(store: Store, run: StoredRun) -> list[Document]:
     """Oldest first, unfinished ones included."""
-    with store.database.read() as connection:
-        lookup = Lookup(connection, run)
-        return execution_documents(lookup, lookup.every(Execution))
+    with store.read(run) as reader:
+        return execution_documents(reader, reader.every(Execution))
 
 
 def runs(store: Store) -> list[Document]:
@@ -69,22 +68,22 @@ def runs(store: Store) -> list[Document]:
     return listed
 
 
-def execution_documents(lookup: Lookup, found: list[Execution]) -> list[Document]:
-    titles = lookup.titles(execution.candidate for execution in found)
-    fields = rows.field_names(Execution)
+def execution_documents(reader: RunReader, found: list[Execution]) -> list[Document]:
+    titles = reader.titles(execution.candidate for execution in found)
+    names = [field.name for field in fields(Execution)]
     return [
         {"id": execution.id, "candidate": execution.candidate, "ideas": titles[execution.candidate]}
-        | {name: getattr(execution, name) for name in fields}
+        | {name: getattr(execution, name) for name in names}
         for execution in found
     ]
 
 
-def idea_documents(lookup: Lookup) -> list[Document]:
-    edits = {edit.id: edit for edit in lookup.every(Edit)}
-    credits = {credit.id: credit for credit in lookup.every(Credit)}
-    predictions = {prediction.id: prediction.effect for prediction in lookup.every(Prediction)}
-    winning = {edits[edit].idea for edit in lookup.one(Candidate, lookup.run.verdict.candidate).edits}
-    failures = tries.failures(lookup, edits)
+def idea_documents(reader: RunReader) -> list[Document]:
+    edits = {edit.id: edit for edit in reader.every(Edit)}
+    credits = {credit.id: credit for credit in reader.every(Credit)}
+    predictions = {prediction.id: prediction.effect for prediction in reader.every(Prediction)}
+    winning = {edits[edit].idea for edit in reader.one(Candidate, reader.run.verdict.candidate).edits}
+    failures = tries.failures(reader, edits)
     departures: dict[str, dict[str, None]] = defaultdict(dict)
     for edit in edits.values():
         if edit.departure:
@@ -106,5 +105,5 @@ def idea_documents(lookup: Lookup) -> list[Document]:
             "predicted_effect": predictions.get(idea.id),
             "departures": list(departures[idea.id]),
         }
-        for idea in lookup.every(Idea)
+        for idea in reader.every(Idea)
     ]

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from evolve.core.records import BASELINE
 from evolve.core.text import one_line, printable
 from evolve.reports import page_details, wording
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 from evolve.reports.page_charts import MAX_EFFECTS, charts
 from evolve.reports.page_view import View
 

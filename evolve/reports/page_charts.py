@@ -7,12 +7,12 @@ import math
 from collections import defaultdict
 from statistics import fmean, quantiles
 
-from evolve.core.attempts import SEARCHED, attempt
+from evolve.core.attempts import FULL_PURPOSES, SEARCHED, attempt
 from evolve.core.records import BASELINE, Execution, number
 from evolve.core.stats import capped
 from evolve.core.text import one_line
 from evolve.reports import wording
-from evolve.reports.lookup import FULL_PURPOSES, Document
+from evolve.reports.documents import Document
 from evolve.reports.page_view import View
 
 MAX_EFFECTS = 30  # rows in the chart; the table has every idea

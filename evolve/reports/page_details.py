@@ -6,7 +6,7 @@ from evolve.core.patch import diff_text
 from evolve.core.records import BASELINE, TRY
 from evolve.core.text import printable
 from evolve.reports import wording
-from evolve.reports.lookup import Document
+from evolve.reports.documents import Document
 from evolve.reports.page_view import View
 
 LONGEST_TEXT = 200_000  # characters of one diff, log or rationale

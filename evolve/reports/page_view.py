@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
 from evolve.core.records import BASELINE
 from evolve.core.stats import capped
 from evolve.core.text import one_line
 from evolve.reports import listings, wording
-from evolve.reports.lookup import FULL_PURPOSES, Document
+from evolve.reports.documents import Document, added_and_dropped
 from evolve.reports.summary import summary
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
@@ -64,10 +65,9 @@ class View:
         """The ideas that a candidate adds or changes, and those that it drops, against its first parent."""
         own = self.ledger.candidates[candidate]
         inherited = self.ledger.candidates[own.parents[0]].edits if own.parents else ()
-        differing = set(own.edits).symmetric_difference(inherited)
-        added = [self.ledger.edits[edit].idea for edit in own.edits if edit in differing]
-        lost = (self.ledger.edits[edit].idea for edit in inherited if edit in differing)
-        return added, [idea for idea in lost if idea not in added]
+        edits = self.ledger.edits
+        added, dropped = added_and_dropped(own.edits, inherited, lambda edit: edits[edit].idea)
+        return [edits[edit].idea for edit in added], [edits[edit].idea for edit in dropped]
 
     def label(self, candidate: str) -> str:
         """A short line that tells a candidate from its neighbours."""

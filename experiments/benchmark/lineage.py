@@ -16,8 +16,7 @@ from evolve.core.ledger import Record
 from evolve.core.records import BASELINE, TRY, Candidate, Edit, Execution, Idea
 from evolve.core.settings import Settings
 from evolve.reports.graph import tree
-from evolve.reports.lineage import lineage, relatives
-from evolve.reports.lookup import Lookup
+from evolve.reports.lineage import lineage
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Writer
@@ -67,8 +66,8 @@ def _times(seconds: dict[str, float]) -> str:
 
 def _case(store: Store, run: StoredRun, root: str, descendants: bool) -> dict[str, Any]:
     def ids() -> list[str]:
-        with store.database.read() as connection:
-            return relatives(Lookup(connection, run), root, descendants=descendants)
+        with store.read(run) as reader:
+            return reader.relatives(root, descendants=descendants)
 
     def drawn() -> list[str]:
         return list(tree(lineage(store, run, root, descendants=descendants)))

@@ -62,9 +62,12 @@ def test_only_finished_executions_under_the_cap_are_counted(tmp_path, db):
     assert document["by_status"] == {"failed": 1, "lost": 1, "ok": 7, "running": 1}
 
 
-@pytest.mark.parametrize(("price", "dollars"), [(1.0, 0.75), (None, None)])
-def test_cost_leaves_out_reservations_and_invents_no_price(tmp_path, any_db, price, dollars):
-    run = family(tmp_path, any_db, models=[Model(name="gpt", input_price=price)])
+@pytest.mark.parametrize(
+    ("input_price", "output_price", "dollars"),
+    [(1.0, 2.0, 0.75), (1.0, 0.0, 0.75), (1.0, None, None), (None, 2.0, None), (None, None, None)],
+)
+def test_cost_leaves_out_reservations_and_invents_no_price(tmp_path, any_db, input_price, output_price, dollars):
+    run = family(tmp_path, any_db, models=[Model(name="gpt", input_price=input_price, output_price=output_price)])
     run.ledger.put(Call("m1", "invent", "gpt", status="ok", prompt_tokens=100, completion_tokens=20, dollars=0.5))
     run.ledger.put(Call("m2", "invent", "gpt", status="failed", prompt_tokens=7, dollars=0.25, estimated=True))
     run.ledger.put(Call("m3", "invent", "gpt", prompt_tokens=9000, dollars=9.0))

@@ -1,0 +1,28 @@
+"""A document is a dict that can be printed as JSON. These are the parts that several reports share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from evolve.core.records import Credit
+
+Document = dict[str, Any]
+
+
+def credit_fields(credit: Credit | None) -> Document:
+    if credit is None:
+        return {"effect": None, "interval": None, "basis": None}
+    interval = None if credit.low is None or credit.high is None else [credit.low, credit.high]
+    return {"effect": credit.effect, "interval": interval, "basis": credit.basis}
+
+
+def added_and_dropped(
+    edits: Sequence[str], inherited: Sequence[str], idea_of: Callable[[str], str]
+) -> tuple[list[str], list[str]]:
+    """The edits that a candidate adds to those of its first parent, and those that it drops.
+
+    An edit that is replaced by another edit of the same idea, as in tuning, does not count as dropped.
+    """
+    different = set(edits).symmetric_difference(inherited)
+    added = [edit for edit in edits if edit in different]
+    revised = set(map(idea_of, added))
+    return added, [edit for edit in inherited if edit in different and idea_of(edit) not in revised]
