@@ -36,6 +36,8 @@ class Database:
                 self._prepare_file(self.path, create)
             self.reader = self._engine("BEGIN")
             self.writer = self._engine("BEGIN IMMEDIATE") if self.path else self.reader
+            if not self.path:
+                self._refuse_shared_sessions()
             self._migrate()
         except (DBAPIError, OSError, sqlite3.Error) as error:
             raise InputError(f"Cannot open the database {self.label}: {_cause(error)}") from error
@@ -86,6 +88,29 @@ class Database:
 
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
         return engine
+
+    def _refuse_shared_sessions(self) -> None:
+        """Raise `InputError` on signs of a pooler in transaction mode, through which a run's lock would not hold.
+
+        A connection with a session of its own keeps one server process and shares it with no other. So this check
+        never refuses a good connection, although a busy pooler can pass it by chance.
+        """
+
+        def server_processes(connection: Connection) -> set[int]:
+            seen = set()
+            for _ in range(4):  # a pooler can change the process only between transactions
+                with connection.begin():
+                    seen.add(connection.execute(text("SELECT pg_backend_pid()")).scalar_one())
+            return seen
+
+        with self.reader.connect() as one, self.reader.connect() as other:
+            first, second = server_processes(one), server_processes(other)
+        if len(first) > 1 or len(second) > 1 or first == second:
+            self.close()
+            raise InputError(
+                f"The database {self.label} is behind a pooler that shares sessions between connections, as PgBouncer "
+                "does in transaction mode, so a run cannot be locked. Connect directly, or use session pooling."
+            )
 
     def _migrate(self) -> None:
         with self.reader.connect() as connection:

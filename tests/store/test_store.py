@@ -2,12 +2,14 @@
 
 import sqlite3
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import StaticPool, create_engine, text
 
 from evolve.core.ledger import Ledger
 from evolve.core.records import (
@@ -25,7 +27,7 @@ from evolve.core.records import (
 )
 from evolve.core.settings import Settings
 from evolve.errors import InputError
-from evolve.store import rows, schema
+from evolve.store import database, rows, schema
 from evolve.store.database import VERSION_TABLE
 from evolve.store.store import Store
 from evolve.store.writer import Busy, Extras, Writer
@@ -173,6 +175,16 @@ def test_the_writer_outlasts_a_database_restart(postgres_server, task):
             with pytest.raises(Busy):
                 Writer(store, run, patience=0)
         assert list(store.ledger(run).ideas) == ["i1"]
+
+
+def test_connections_that_share_a_session_are_refused_before_anything_is_written(postgres_server, monkeypatch):
+    url = postgres_server.new_database()
+    # StaticPool gives every connection the same session, as an idle PgBouncer does in transaction mode.
+    monkeypatch.setattr(database, "create_engine", partial(create_engine, poolclass=StaticPool))
+    with pytest.raises(InputError, match="use session pooling"):
+        Store(url, create=True)
+    with psycopg.connect(url) as connection:
+        assert connection.execute("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").fetchone() == (0,)
 
 
 def test_a_database_from_a_newer_version_is_refused_untouched(db, tmp_path):
