@@ -19,7 +19,7 @@ VERSION_TABLE = "evolve_version"
 VERSIONS = ("0001", "0002")  # every migration, oldest first
 RECONNECT_SECONDS = 60
 
-_MIGRATION_LOCK = 0x65766F6C7665
+_MIGRATION_LOCK = 0x65766F6C7665  # the key of the advisory lock that lets one process at a time migrate
 
 T = TypeVar("T")
 
@@ -52,14 +52,14 @@ class Database:
             raise RunError(f"Cannot read the database {self.label}: {_cause(error)}") from error
 
     def transact(self, work: Callable[[Connection], T], *, write: bool = True) -> T:
-        """Do `work` in one transaction, again if the server went away. It must be safe to repeat."""
+        """Do `work` in one transaction. It is tried again if the server goes away, so it must be safe to repeat."""
         deadline = time.monotonic() + RECONNECT_SECONDS
         while True:
             try:
                 with (self.writer if write else self.reader).begin() as connection:
                     return work(connection)
             except DBAPIError as error:
-                if not _disconnected(error) or self.path or time.monotonic() > deadline:
+                if not _transient(error) or self.path or time.monotonic() > deadline:
                     raise RunError(f"The database {self.label} failed: {_cause(error)}") from error
                 time.sleep(0.5)
 
@@ -80,7 +80,7 @@ class Database:
             return create_engine(self.url, connect_args={"connect_timeout": 10})
         engine = create_engine(self.url.set(database=str(self.path)), connect_args={"timeout": 60})
 
-        # Left alone, the driver sends no BEGIN before a SELECT, and concurrent updates are lost in silence.
+        # By default sqlite3 sends no BEGIN before a SELECT, which can lose concurrent updates, so we send it ourselves.
         @event.listens_for(engine, "connect")
         def connect(connection: sqlite3.Connection, _: Any) -> None:
             connection.isolation_level = None
@@ -130,7 +130,7 @@ class Database:
             command.upgrade(config, "head")
 
     def _use_write_ahead_log(self) -> None:
-        """SQLite does not wait for this switch when another process is creating the same file."""
+        """Switch SQLite to WAL mode. This retries, since SQLite fails at once if another process is making the file."""
         connection = self.writer.raw_connection()
         try:
             for attempts_left in reversed(range(50)):
@@ -173,8 +173,8 @@ def sqlite_path(url: URL) -> Path | None:
     return Path(url.database or "").expanduser().resolve() if url.drivername == "sqlite" else None
 
 
-def _disconnected(error: DBAPIError) -> bool:
-    """A lost connection or a server on its way up or down, as opposed to a refusal such as a full disk."""
+def _transient(error: DBAPIError) -> bool:
+    """Whether a retry may help: the connection was lost, the server is restarting, or it undid the transaction."""
     state = getattr(error.orig, "sqlstate", None) or "08"
     return isinstance(error, OperationalError | InterfaceError) and state.startswith(("08", "57P", "40"))
 

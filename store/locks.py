@@ -1,4 +1,4 @@
-"""The lock that makes one process a run's coordinator. It dies with that process, so a resume need not wait."""
+"""The lock that makes one process a run's coordinator. It is released if that process dies, so a resume never waits."""
 
 import fcntl
 from contextlib import suppress
@@ -14,6 +14,8 @@ _NAMESPACE = 0x65766F6C  # the first half of PostgreSQL's two-part advisory key
 
 
 class FileLock:
+    """The lock for SQLite, held on a file beside the database."""
+
     def __init__(self, database: Database, run_id: int) -> None:
         self._path = f"{database.path}-{run_id}.lock"
         self._file: IO[bytes] | None = None
@@ -51,13 +53,15 @@ class FileLock:
 
 
 class AdvisoryLock:
+    """The lock for PostgreSQL. It belongs to a server session, so it keeps a connection of its own open."""
+
     def __init__(self, database: Database, run_id: int) -> None:
         self._database = database
         self._key = {"namespace": _NAMESPACE, "run": run_id}
         self._connection: Connection | None = None
 
     def acquire(self) -> bool:
-        """Also takes the lock again after the server has restarted, which drops it."""
+        """Whether the lock is now held. A server restart drops the lock, so its holder calls this from time to time."""
         try:
             if self._connection is None:
                 self._connection = self._database.writer.connect().execution_options(isolation_level="AUTOCOMMIT")

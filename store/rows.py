@@ -30,12 +30,13 @@ T = TypeVar("T")
 
 
 def read(connection: Connection, kind: type[T], run_id: int, *where: ColumnElement[bool]) -> Iterator[T]:
-    """A run's records of one kind, oldest first. The conditions are on `TABLES[kind]`."""
+    """A run's records of one kind, oldest first. `where` holds conditions on the columns of `TABLES[kind]`."""
     table = TABLES[kind]
     query = select(*(table.c[name] for name in field_names(kind))).where(table.c.run_id == run_id, *where)
     # Candidates repeat the same edit ids many times over; sharing them keeps a long run small in memory.
     shared: dict[str, str] = {}
-    for row in connection.execute(query.order_by(table.c.number, table.c.id)):  # m2 and r2 share a number
+    # The id breaks ties, since a model call (m2) and a review call (r2) can have the same number.
+    for row in connection.execute(query.order_by(table.c.number, table.c.id)):
         yield kind(*(_frozen(value, shared) for value in row))
 
 
@@ -50,7 +51,7 @@ def read_snapshot(connection: Connection, snapshot: str) -> Snapshot | None:
 
 
 def read_blobs(connection: Connection, hashes: Mapping[str, str]) -> dict[str, bytes]:
-    """Replace each hash in the mapping by its content."""
+    """Given hashes by name, return the stored contents by the same names."""
     query = select(schema.blobs).where(schema.blobs.c.hash.in_(set(hashes.values())))
     contents = {row.hash: zlib.decompress(row.content) for row in connection.execute(query)}
     return {name: contents[digest] for name, digest in hashes.items()}
@@ -74,7 +75,7 @@ def write(connection: Connection, run_id: int, records: Iterable[Any]) -> None:
 
 
 def write_blobs(connection: Connection, contents: Mapping[str, bytes]) -> dict[str, str]:
-    """Store each content in the mapping, and replace it by its hash."""
+    """Store the contents, and return their hashes by the same names."""
     hashes = {name: content_hash(content) for name, content in contents.items()}
     _write_hashed(connection, {hashes[name]: content for name, content in contents.items()})
     return hashes
@@ -90,7 +91,7 @@ def as_row(record: Any) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """The value as both databases keep it. A NumPy number would be stored as bytes by one, refused by the other."""
+    """The value in built-in types and storable text. A NumPy number would otherwise be stored as bytes, or refused."""
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, dict):
@@ -123,5 +124,6 @@ def _upsert_statement(dialect: str, table: Table) -> Insert:
     changes = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     if not changes or table in (schema.blobs, schema.snapshots):
         return statement.on_conflict_do_nothing()
+    # A finished execution never changes, so only the row of an unfinished one may be replaced.
     unfinished = (table.c.status == "queued") | (table.c.status == "running") if table is schema.executions else None
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes, where=unfinished)

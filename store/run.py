@@ -1,4 +1,4 @@
-"""A run's own row."""
+"""`StoredRun`, which holds a run's settings and state, and its conversion to and from a row of `runs`."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -31,11 +31,12 @@ class StoredRun:
     created_at: float  # Unix time
     status: RunStatus = "running"
     stop_reason: str | None = None
-    seconds: float = 0.0  # of wall time, over all its coordinators
+    seconds: float = 0.0  # wall time, summed over the first start and every resume
     warnings: tuple[str, ...] = ()
     guidance: tuple[str, ...] = ()
     verdict: Verdict = field(default_factory=Verdict)
-    fingerprints: dict[str, str | None] = field(default_factory=dict)  # of each `data` path; `None` if it was absent
+    # A fingerprint of each of the task's `data` paths, or `None` for a path that was absent.
+    fingerprints: dict[str, str | None] = field(default_factory=dict)
 
 
 _RUN = TypeAdapter(StoredRun)

@@ -37,7 +37,7 @@ def _key(*names: str) -> list[Column[str]]:
 
 
 def _records(name: str, *columns: Column[Any] | Index) -> Table:
-    """`number` is the number in the id, for ordering."""
+    """A table for one kind of record. Its `number` column holds the digits of the id, so that i10 sorts after i9."""
     return Table(name, metadata, _run_id(), *_key("id"), *_required(number=Integer), *columns)
 
 
@@ -51,7 +51,7 @@ runs = Table(
     *_optional(stop_reason=Text, coordinator=Text),
 )
 
-# Content, compressed with zlib, by the SHA-256 of the original. Shared by all runs, as snapshots are.
+# A blob is a file's content, compressed with zlib and keyed by the original's SHA-256. Runs share blobs and snapshots.
 blobs = Table("blobs", metadata, *_key("hash"), *_required(content=LargeBinary))
 snapshots = Table("snapshots", metadata, *_key("id"), *_required(manifest=JSON))
 
@@ -90,7 +90,7 @@ predictions = _records(
 )
 credits = _records("credits", *_required(basis=Text), *_optional(effect=Double, low=Double, high=Double))
 
-# The `parents` of ideas and candidates again, a row each, for recursive queries in both directions.
+# This table repeats the `parents` of ideas and candidates as one row per link, so that SQL can follow links both ways.
 parents = Table(
     "parents", metadata, _run_id(), *_key("child", "parent"), Index("parents_by_parent", "run_id", "parent", "child")
 )

@@ -1,4 +1,4 @@
-"""Creates and finds runs, and takes what others than the coordinator may write."""
+"""Creates, finds and reads runs. It also stores what needs no lock on a run: messages, reviews and imported trials."""
 
 import time
 from collections import Counter
@@ -27,7 +27,7 @@ from evolve.task.task import Task
 
 
 class Store:
-    """Use as a context manager. `url` defaults to `EVOLVE_DB`, then to `.evolve/runs.db`."""
+    """An open database, as a context manager. `url` defaults to `EVOLVE_DB`, then to `.evolve/runs.db`."""
 
     def __init__(self, url: str | None = None, *, create: bool = False) -> None:
         self.database = Database(url, create=create)
@@ -65,7 +65,7 @@ class Store:
             return list(connection.scalars(select(schema.runs.c.name).order_by(schema.runs.c.id)))
 
     def runs(self, task_name: str | None = None) -> list[StoredRun]:
-        """Oldest first."""
+        """All runs, or those of one task, oldest first."""
         return self._runs(*([] if task_name is None else [schema.runs.c.task_name == task_name]))
 
     def run(self, name: str) -> StoredRun:
@@ -115,7 +115,7 @@ class Store:
             return rows.read_blobs(connection, {row.path: row.blob for row in connection.execute(query)})
 
     def post(self, run: StoredRun, kind: str, body: dict[str, Any]) -> int:
-        """Leave a message for the run's coordinator, now or whenever it next runs."""
+        """Leave a message that the run's coordinator reads now or when it next runs. Returns the id for `answer`."""
         statement = insert(schema.inbox).returning(schema.inbox.c.id)
         row = {"run_id": run.id, "kind": kind, "body": rows.plain(body)}
         return int(self.database.transact(lambda connection: connection.execute(statement, row).scalar_one()))
@@ -134,7 +134,7 @@ class Store:
     def add_reviews(
         self, run: StoredRun, reviews: Iterable[Review], call: tuple[Call, Transcript] | None = None
     ) -> None:
-        """A reviewer's later score replaces the earlier one.
+        """Store reviews. A reviewer's later score for the same idea, stage and metric replaces the earlier one.
 
         A model's `call`, of kind "review", is stored under a new id (`r1`, `r2`, ...), outside the run's caps.
         """
@@ -159,7 +159,8 @@ class Store:
     def add_imported(self, task_name: str, trials: Sequence[Trial]) -> int:
         """Add to a task's history, all or nothing, and return how many were new.
 
-        A trial is known by its text, its outcome and how often that pair came before it in the same log.
+        A trial is new unless one with the same text and outcome is stored. Repeats within a log are numbered, so they
+        all count, while importing the log a second time adds nothing.
         """
         table = schema.imported
         seen: Counter[str] = Counter()

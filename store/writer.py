@@ -16,7 +16,8 @@ from evolve.store.locks import run_lock
 from evolve.store.run import StoredRun, run_columns
 from evolve.store.store import Store
 
-_FENCE = update(schema.runs).where(
+# This update matches no row once another writer has claimed the run.
+_UPDATE_IF_CLAIMED = update(schema.runs).where(
     schema.runs.c.id == bindparam("run"), schema.runs.c.coordinator == bindparam("token")
 )
 
@@ -36,9 +37,9 @@ class Message:
 class Extras:
     """What is stored beside the ledger's records, in the same transaction."""
 
-    credits: Sequence[Credit] | None = None  # all of them; they replace the earlier ones
-    kept: dict[str, Mapping[str, bytes]] = field(default_factory=dict)  # by execution
-    answers: dict[int, str] = field(default_factory=dict)  # by message
+    credits: Sequence[Credit] | None = None  # if given, these replace all of the run's credits
+    kept: dict[str, Mapping[str, bytes]] = field(default_factory=dict)  # the files to keep, by execution id
+    answers: dict[int, str] = field(default_factory=dict)  # answers to the inbox, by message id
 
     def __bool__(self) -> bool:
         return self.credits is not None or bool(self.kept or self.answers)
@@ -55,7 +56,7 @@ class Writer:
         self._lock = run_lock(store.database, run.id)
         self._token = secrets.token_hex(16)
         deadline = time.monotonic() + patience
-        # Readers test the lock, and commands such as `evolve add` hold it for a moment.
+        # The lock is tried for a while, since readers and commands such as `evolve add` hold it for a moment.
         while not self._lock.acquire():
             if time.monotonic() > deadline:
                 self._lock.release()
@@ -83,7 +84,7 @@ class Writer:
         columns = {"seconds": run.seconds} if run is self._saved else run_columns(run, changing_only=True)
 
         def write(connection: Connection) -> None:
-            if not connection.execute(_FENCE, {"run": run.id, "token": self._token, **columns}).rowcount:
+            if not connection.execute(_UPDATE_IF_CLAIMED, {"run": run.id, "token": self._token, **columns}).rowcount:
                 raise Busy(f"Another coordinator took over run {run.name!r}.")
             rows.write(connection, run.id, records)
             if extras:
@@ -98,7 +99,7 @@ class Writer:
         query = select(table.c.id, table.c.kind, table.c.body).order_by(table.c.id)
         query = query.where(table.c.run_id == self.run.id, table.c.answer.is_(None))
         found = self._database.transact(lambda connection: connection.execute(query).all(), write=False)
-        self._lock.acquire()
+        self._lock.acquire()  # takes the lock back if a restart of the database dropped it
         return [Message(*row) for row in found]
 
     def _write_extras(self, connection: Connection, extras: Extras) -> None:

@@ -15,7 +15,7 @@ CONCLUSIVE = ("ok", "failed", "timeout")  # the statuses that say something abou
 
 @dataclass(frozen=True)
 class Attempt:
-    """The first full execution of an edit. Unlike a credit, `change` is raw: it holds that execution's noise."""
+    """The first full execution of an edit. Unlike a credit, `change` includes that one execution's noise."""
 
     edit: Edit
     execution: Execution
@@ -23,7 +23,7 @@ class Attempt:
 
 
 def attempt(ledger: LedgerView, objective: Objective, idea: str) -> Attempt | None:
-    """The idea's first attempt that ran through, else its last failed one. `None` while nothing is known."""
+    """The idea's first attempt that gave a score, else its last failed one, or `None` while there is neither."""
     failed = None
     for edit in ledger.edits_of(idea):
         if edit.knobs:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from similar.difflib import SequenceMatcher
 
-_MOST_DIFFLIB_STEPS = 3 * 10**7  # an upper bound, which ordinary code stays far below
-_LONG = 10_000  # lines
-_RUN = 32  # so many lines in a row hardly ever agree by chance
-_PIECE = 1_000  # lines
+_MOST_DIFFLIB_STEPS = 3 * 10**7  # difflib is skipped if it could need more steps; ordinary code needs far fewer
+_LONG = 10_000  # a text with more lines than this is compared in pieces
+_RUN = 32  # this many equal lines in a row are taken as a true match, since that hardly ever happens by chance
+_PIECE = 1_000  # the most lines in one piece
 
 
 class Change(NamedTuple):
@@ -45,9 +45,10 @@ def _shared_length(old: Sequence[str], new: Sequence[str]) -> int:
 
 
 def _in_short_text(old: Sequence[str], new: Sequence[str]) -> list[Change]:
-    """Two algorithms may pair the same lines differently, and the knobs of stored runs rest on difflib's pairing.
+    """The changes according to difflib where it is sure to be quick, and according to Myers's algorithm elsewhere.
 
-    So difflib decides wherever it is sure to be quick. For each change, it visits every pair of equal lines.
+    The two can pair lines differently, and the knobs of stored runs were found with difflib's pairing. At worst,
+    difflib visits every pair of equal lines once for each change, which gives the estimate of its steps.
     """
     found = _myers(old, new)
     counts = Counter(new)
@@ -58,9 +59,9 @@ def _in_short_text(old: Sequence[str], new: Sequence[str]) -> list[Change]:
 
 
 def _in_long_text(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
-    """Myers's algorithm slows down where many lines agree by chance, as they do in a shuffled table.
+    """The changes in a long text. Runs of equal lines are matched first, and the rest is compared a piece at a time.
 
-    So whole runs of lines are matched first, and what lies between them is compared a piece at a time.
+    Myers's algorithm alone would be slow where many lines agree by chance, as they do in a shuffled table.
     """
     for start, end, new_start, new_end in _between_shared_runs(old, new):
         count = 1 + max(end - start, new_end - new_start) // _PIECE

@@ -1,6 +1,6 @@
 """The three-way merge that moves an edit onto another candidate, or takes it out again.
 
-Unlike git's, it accepts changes on neighbouring lines, two insertions at one place, and two changes that swap
+Unlike git's merge, it accepts changes on neighbouring lines, two insertions at one place, and two changes that swap
 different words of one line. A clean merge can still be wrong, so its result is parsed and then executed.
 """
 
@@ -33,7 +33,7 @@ class Hunk(NamedTuple):
 
 
 def apply(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot:
-    """Make the change from `before` to `after` in `onto`, or raise `Conflict`. Swap the two to take it out."""
+    """Make the change from `before` to `after` in `onto`, or raise `Conflict`. To undo it, swap the two."""
     files: dict[str, bytes | None] = {}
     for path in before.differences(after):
         base, theirs, ours = before.files.get(path), after.files.get(path), onto.files.get(path)
@@ -42,7 +42,7 @@ def apply(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot:
         elif base is None or theirs is None or ours is None:
             raise Conflict(path)
         elif b"\0" in base + theirs + ours:
-            files[path] = _merge_wide(path, Source(base), Source(ours), Source(theirs))
+            files[path] = _merge_with_nul(path, Source(base), Source(ours), Source(theirs))
         else:
             files[path] = _merge_text(path, base, ours, theirs)
     return onto.changed(files)
@@ -53,7 +53,8 @@ def hunks(old: bytes, new: bytes) -> tuple[Hunk, ...]:
     """The changes from one text to another, in order. Lines that are replaced one for one get a hunk each."""
     a, b = tuple(old.split(b"\n")), tuple(new.split(b"\n"))
     blocks = [(i, j, b[k:m]) for i, j, k, m in changes(split(old), split(new))]
-    # Among repeated lines the longest match can be a shifted one, although the lines were changed in place.
+    # Where lines repeat, a diff can mistake changes in place for an insertion and a deletion. So if the texts have
+    # equally many lines, they are compared line by line, unless that changes more lines.
     if len(a) == len(b) and sum(map(bytes.__ne__, a, b)) <= sum(j - i for i, j, _ in blocks):
         blocks = [(0, len(a), b)]
     found: list[Hunk] = []
@@ -65,8 +66,8 @@ def hunks(old: bytes, new: bytes) -> tuple[Hunk, ...]:
     return tuple(found)
 
 
-def _merge_wide(path: str, *sides: Source) -> bytes:
-    """Files that hold NUL bytes: either text in UTF-16 or UTF-32, or binary files, which cannot be merged."""
+def _merge_with_nul(path: str, *sides: Source) -> bytes:
+    """Merge files that hold NUL bytes. Text in UTF-16 or UTF-32 can be merged, but binary files raise `Conflict`."""
     if len({side.encoding for side in sides}) > 1 or any("\0" in side.text for side in sides):
         raise Conflict(path)
     return sides[0].encode(_merge_text(path, *(side.text.encode() for side in sides)).decode())
@@ -97,19 +98,23 @@ def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
 
 
 def _defines_twice(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:
-    """Whether each side brought its own meaning for one new name. The later would silently win for both."""
+    """Whether both sides define the same new name. In the result, the later definition would hide the other."""
     old, one, other, both = map(_definitions, (base, ours, theirs, result))
     return any(both[name] > max(one[name], other[name]) for name in (one.keys() & other.keys()) - old.keys())
 
 
 @lru_cache(maxsize=64)
 def _definitions(text: bytes) -> Counter[bytes]:
-    """How often each top-level name is defined. Assignments that agree to the letter count once."""
+    """How often each top-level name is defined. Identical assignments count once."""
     return Counter(_FUNCTION.findall(text) + [name for name, _ in set(_ASSIGNMENT.findall(text))])
 
 
 def _combine(path: str, base: Lines, one: Lines, other: Lines) -> Lines:
-    """Two different replacements of the same lines. They arrive sorted, so the result does not depend on the side."""
+    """Combine two different replacements of the lines `base`, or raise `Conflict`.
+
+    Two insertions are both kept, unless one contains the other. Two changes to one line are merged word by word.
+    The caller sorts `one` and `other`, so the result does not depend on which side made which.
+    """
     if not base:
         short, long = sorted((one, other), key=len)
         contained = b"\n%b\n" % b"\n".join(short) in b"\n%b\n" % b"\n".join(long)

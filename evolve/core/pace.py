@@ -13,7 +13,7 @@ QUIET_SECONDS = 3.0
 
 
 def paced(items: Collection[T], doing: str) -> Iterator[T]:
-    """The items, with a line in the log every few seconds. A quick step logs nothing."""
+    """Yield the items, and log the progress through them every few seconds. A quick step logs nothing."""
     last = time.monotonic()
     for done, item in enumerate(items):
         if time.monotonic() - last >= QUIET_SECONDS:

@@ -19,8 +19,8 @@ _GIT_HEADER_LINES = 7
 
 @dataclass
 class _Hunk:
-    line: int | None  # where its header says it starts, from 0
-    rows: list[tuple[bytes, bytes]] = field(default_factory=list)  # a sign, and a line without its LF
+    line: int | None  # the line at which the header says the hunk starts, counted from 0
+    rows: list[tuple[bytes, bytes]] = field(default_factory=list)  # each has a sign (space, + or -) and its text
     unterminated: set[bytes] = field(default_factory=set)  # the signs of the rows that end the file without a newline
 
 
@@ -40,7 +40,7 @@ def apply_patch(snapshot: Snapshot, diff: bytes) -> Snapshot:
     for patch in _parse(diff):
         old, new = (_resolve(path, patch, snapshot) for path in (patch.old, patch.new))
         if old is not None and old not in snapshot.files:
-            old = new = _intended(old, old == new, patch, snapshot)
+            old = new = _intended_path(old, old == new, patch, snapshot)
         if new is not None and new != old and new in snapshot.files:
             raise EditError(f"The diff creates {new!r}, which already exists.")
         if old:
@@ -69,7 +69,7 @@ def unified_diff(before: Snapshot, after: Snapshot) -> bytes:
 
 
 def diff_text(before: Snapshot, after: Snapshot) -> str:
-    """The diff for reading, not for applying."""
+    """The diff as text for people and models. Files are decoded first, so it may not apply to their bytes."""
     paths = before.differences(after)
     old, new = (
         Snapshot({path: Source(side.files[path]).text.encode() for path in paths if path in side.files})
@@ -89,13 +89,13 @@ def _file_diff(path: str, before: Snapshot, after: Snapshot) -> Iterator[bytes]:
     if found := changes(*sides):
         yield b"--- %s\n" % (b"/dev/null" if old is None else a + tab)
         yield b"+++ %s\n" % (b"/dev/null" if new is None else b + tab)
-    for group in _neighbours(found):
+    for group in _hunk_groups(found):
         for row in _hunk_rows(group, *sides):
             yield row.encode("latin-1") + (b"" if row.endswith("\n") else b"\n" + _NO_NEWLINE)
 
 
-def _neighbours(found: list[Change]) -> list[list[Change]]:
-    """The changes in groups, each of which makes one hunk since their context lines touch."""
+def _hunk_groups(found: list[Change]) -> list[list[Change]]:
+    """Group the changes whose context lines touch. Each group becomes one hunk."""
     groups: list[list[Change]] = []
     for change in found:
         if not groups or change.start - groups[-1][-1].end > 2 * _CONTEXT:
@@ -149,7 +149,7 @@ def _parse(diff: bytes) -> list[_FilePatch]:
 
 
 def _without_hunks(opening: bytes, following: list[bytes]) -> list[_FilePatch]:
-    """Git gives a plain rename, and an empty file that comes or goes, in its headers alone."""
+    """The changes that git states in headers alone: a plain rename, or the creation or removal of an empty file."""
     headers = list(takewhile(lambda line: not line.startswith(b"diff --git "), following))
     if any(line.startswith(b"--- ") for line in headers):
         return []
@@ -172,7 +172,11 @@ def _starts_file(lines: list[bytes], position: int) -> bool:
 
 
 def _parse_hunk(lines: list[bytes], position: int) -> tuple[_Hunk, int]:
-    """Counts in the header are often wrong when a diff was typed, so they only tell a mail's signature from a row."""
+    """The hunk whose rows begin at `position`, and the position after it.
+
+    The header's line counts are often wrong in a diff that git did not write, so they do not decide where a hunk ends.
+    They serve only to tell the "--" that starts a mail's signature from a removed line.
+    """
     header = _HUNK_HEADER.match(lines[position - 1])
     old_count = int(header[2] or 1) if header else None
     hunk = _Hunk(max(0, int(header[1]) - bool(old_count)) if header else None)
@@ -211,8 +215,11 @@ def _resolve(path: str | None, patch: _FilePatch, snapshot: Snapshot) -> str | N
     return (path if literal else re.sub("^[ab]/", "", path)).removeprefix("./")
 
 
-def _intended(path: str, in_place: bool, patch: _FilePatch, snapshot: Snapshot) -> str:
-    """The one file that a mistaken path can mean. The lines that the hunks quote from it will confirm the choice."""
+def _intended_path(path: str, in_place: bool, patch: _FilePatch, snapshot: Snapshot) -> str:
+    """The one file that a mistaken path can mean, or else raise `EditError`.
+
+    A guess is made only if the hunks quote lines of the file, since a wrong guess then fails to apply.
+    """
     meant = namesakes(path, snapshot.files)
     quotes = any(sign != b"+" for hunk in patch.hunks for sign, _ in hunk.rows)
     if len(meant) == 1 and in_place and quotes and not {"", ".."} & set(path.split("/")):
@@ -222,13 +229,17 @@ def _intended(path: str, in_place: bool, patch: _FilePatch, snapshot: Snapshot) 
 
 
 def _apply_in_encoding(path: str, content: bytes, patch: list[_Hunk], by_git: bool) -> bytes:
-    """A diff that git made holds the file's own bytes. One that was typed is in the encoding it was saved in."""
+    """Apply the hunks to a file, and keep that file's encoding.
+
+    A diff that git made holds the file's own bytes, and is applied as it is. One that a person or a model wrote may be
+    in another encoding than the file, so both are decoded first.
+    """
     source = Source(content)
     rows = [row for hunk in patch for row in hunk.rows]
     written = b"\n".join(text for _, text in rows)
     quoted = next((text.strip() for sign, text in rows if sign != b"+" and not text.isascii()), None)
     if source.unicode:
-        # A file of plain ASCII is as much Latin-1 as UTF-8, so git may have seen it become either.
+        # An ASCII file is valid in many encodings, so the bytes that git's diff adds to it are kept as they are.
         own_bytes = b"\0" in written or (by_git and content.isascii() and b"\0" not in content)
     else:
         own_bytes = quoted in content if quoted else not _is_utf8(written)
@@ -274,10 +285,10 @@ def _apply_hunks(path: str, content: bytes, patch: list[_Hunk]) -> bytes:
 def _locate(lines: list[bytes], wanted: list[bytes], hint: int | None, label: str) -> int:
     if not wanted:
         return len(lines) if hint is None else max(0, min(hint, len(lines)))
-    want = _plain(wanted)
-    if hint is not None and hint >= 0 and _plain(lines[hint : hint + len(want)]) == want:
+    want = _comparable(wanted)
+    if hint is not None and hint >= 0 and _comparable(lines[hint : hint + len(want)]) == want:
         return hint
-    have = _plain(lines)
+    have = _comparable(lines)
     text, sought = (b"\n".join([b"", *side, b""]) for side in (have, want))
     if (offset := text.find(sought)) >= 0:
         if text.find(sought, offset + 1) < 0:
@@ -293,5 +304,5 @@ def _locate(lines: list[bytes], wanted: list[bytes], hint: int | None, label: st
     raise EditError(f"{label} does not match the file: {detail}.")
 
 
-def _plain(lines: list[bytes]) -> list[bytes]:
+def _comparable(lines: list[bytes]) -> list[bytes]:
     return [line.removeprefix(b"\xef\xbb\xbf").rstrip() for line in lines]

@@ -13,11 +13,11 @@ _DECLARATION = re.compile(rb"(?:.*\n)??[ \t\f]*(?:#|//|/\*|--|;|%|<\?xml).*?codi
 
 
 class Source:
-    """`text` has the file's own line ends, and no byte-order mark. A binary file is read as some text too."""
+    """A decoded file. `text` keeps the file's line ends and has no byte-order mark. Even a binary file decodes."""
 
     def __init__(self, content: bytes) -> None:
         self._content = content
-        self.encoding = _declared(content) or _apparent(content)
+        self.encoding = _declared(content) or _detected(content)
         text = content.decode(self.encoding)
         self._mark = _MARK if text.startswith(_MARK) else ""
         self.text = text.removeprefix(_MARK)
@@ -31,7 +31,7 @@ class Source:
         try:
             if self.unicode:
                 return (self._mark + text.removeprefix(self._mark)).encode(self.encoding)
-            # Some encodings have two ways to write a character, so the lines that stay are not encoded again.
+            # Some encodings have two ways to write a character, so unchanged lines keep their original bytes.
             kept = dict(zip(self.text.split("\n"), self._content.split(b"\n"), strict=False))
             return b"\n".join(kept.get(line) or line.encode(self.encoding) for line in text.split("\n"))
         except UnicodeEncodeError as error:
@@ -42,7 +42,7 @@ class Source:
 
 
 def _declared(content: bytes) -> str | None:
-    """The encoding that the file names, unless the file cannot be in it."""
+    """The encoding that the file declares, or `None` if it declares none or cannot be decoded with it."""
     if found := _DECLARATION.match(content[:1000]):
         name = found[1].decode().lower()
         with suppress(LookupError, ValueError):
@@ -51,8 +51,8 @@ def _declared(content: bytes) -> str | None:
     return None
 
 
-def _apparent(content: bytes) -> str:
-    """The encoding that `decode` finds, or Latin-1, which keeps any bytes, where an edit in it would do harm."""
+def _detected(content: bytes) -> str:
+    """The detected encoding, unless an edit in it would damage the file. Then it is Latin-1, which keeps any bytes."""
     text, encoding = decode_with_name(content)
     # A stray NUL near the start looks like UTF-16, but read that way the file loses its line breaks.
     garbled = b"\n" in content and "\n" not in text and not content.startswith(_MARK.encode(encoding, "ignore"))
@@ -62,7 +62,8 @@ def _apparent(content: bytes) -> str:
 def verbatim(content: bytes) -> str:
     """The text of a file that may hold a diff.
 
-    Bytes in no form of Unicode stay as surrogates, since only the file that the diff changes can say what they mean.
+    Bytes that are not valid Unicode are kept as surrogates, so that they can later be read in the encoding of the file
+    that the diff changes.
     """
     text, encoding = decode_with_name(content)
     return text if encoding.startswith("utf") else content.decode("utf-8-sig", "surrogateescape")

@@ -1,4 +1,4 @@
-"""Tables as people save them, and CSV that is safe to open in a spreadsheet."""
+"""Reads tables in the many forms that people save them in, and writes CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from evolve.errors import InputError
 MAX_TABLE_BYTES = 50 * 2**20
 Column = str | tuple[str, ...]  # a name, or a name followed by its synonyms
 
-_HEADER_WITHIN = 50  # lines
+_HEADER_WITHIN = 50  # the header must be among this many first lines
 _MISSING = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null"}
 _NUMBER = {
     mark: re.compile(
@@ -34,8 +34,8 @@ def keyword(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    number: int  # as a spreadsheet shows it, titles and empty rows counted
-    cells: dict[str, str]  # stripped; has every column
+    number: int  # the row's number in a spreadsheet, which counts titles and empty rows too
+    cells: dict[str, str]  # a cell for every column, without surrounding blanks
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -45,7 +45,7 @@ class Row:
 class Table:
     path: Path
     delimiter: str
-    columns: tuple[str, ...]  # keywords, in the file's order; a synonym goes by the name that was asked for
+    columns: tuple[str, ...]  # each header's `keyword`, in order; a synonym is replaced by its column's main name
     rows: tuple[Row, ...]  # at least one; none is empty
 
     def error(self, row: Row, problem: str) -> InputError:
@@ -54,8 +54,9 @@ class Table:
     def numbers(self, column: str) -> list[float | None]:
         """A finite number for each row, or `None` where the cell is blank or says n/a, nan or the like.
 
-        A value such as 1,234 is read with the decimal mark that the rest of its column uses. With no such evidence,
-        the mark is a comma between semicolons and a point elsewhere, and a value with the other sign is refused.
+        A value such as 1,234 is read with the decimal mark that the rest of its column uses. If the column does not
+        show which, the mark is a comma in a semicolon-separated file and a point in any other, and an ambiguous value
+        written with the other mark is refused.
         """
         readings = [self._readings(row, column) for row in self.rows]
         marks = {mark for reading in readings if len(reading) == 1 for mark in reading}
@@ -100,7 +101,7 @@ def read_table(path: Path, required: Sequence[Column] = (), optional: Sequence[C
 
 
 def parse_table(path: Path, text: str, required: Sequence[Column] = (), optional: Sequence[Column] = ()) -> Table:
-    """The same, from the file's text."""
+    """Like `read_table`, for a file whose text has been read already. `path` is used only in messages."""
     delimiter = _find_delimiter(path, text, required)
     records = iter(_records(path, text, delimiter))
     number, header = next(((n, cells) for n, cells in records if _is_header(cells, required)), (0, []))
@@ -119,9 +120,9 @@ def parse_table(path: Path, text: str, required: Sequence[Column] = (), optional
 
 
 def to_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which no text is a formula or holds control characters. `read_table` takes the guards off again.
+    """CSV in which no text is a formula or holds control characters. `read_table` undoes the guard on formulas.
 
-    Save it as "utf-8-sig": without that mark, Excel misreads everything but ASCII.
+    Save it as "utf-8-sig": without a byte-order mark, Excel misreads everything but ASCII.
     """
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")

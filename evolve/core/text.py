@@ -1,4 +1,4 @@
-"""Reads text from users, models and logs, and keeps it inert wherever it goes."""
+"""Reads text from users, models and logs, and makes it safe for databases, terminals and spreadsheets."""
 
 import json
 import logging
@@ -11,7 +11,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-# The library mistakes an empty file for one that it could not decode, and would say so on the terminal.
+# Beautiful Soup mistakes an empty file for one that it could not decode, and would print a warning.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
@@ -32,7 +32,7 @@ def decode(content: bytes) -> str:
 
 
 def decode_with_name(content: bytes) -> tuple[str, str]:
-    """That text, and the name of its encoding. Latin-1 holds any bytes, so the library never has to guess."""
+    """The text that `decode` gives, and the name of its encoding. The last resort is Latin-1, which fits any bytes."""
     from bs4 import UnicodeDammit  # slow to import, and `evolve --help` has no need of it
 
     found = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"])

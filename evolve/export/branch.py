@@ -16,7 +16,7 @@ _REGULAR = ("100644", "100755")
 
 
 def write_branch(program: Exported, name: str, repo: Path | None) -> Document:
-    """The branch appears whole or not at all. Where HEAD has moved on from the baseline, the ideas are merged in."""
+    """Create the branch, whole or not at all. If HEAD differs from the run's baseline, the ideas are merged into it."""
     planned = list(commits(program))
     with tempfile.TemporaryDirectory() as scratch:
         git = Git(_task_folder(program, repo), Path(scratch) / "index")
@@ -38,7 +38,7 @@ def write_branch(program: Exported, name: str, repo: Path | None) -> Document:
 
 
 class _Head:
-    """HEAD's editable files, and the trees that follow from changing them."""
+    """Reads the editable files at HEAD, and writes git trees in which they are changed."""
 
     def __init__(self, git: Git, baseline: Snapshot, later_paths: set[str]) -> None:
         if not git.succeeds("rev-parse", "--verify", "HEAD^{commit}"):
@@ -52,6 +52,7 @@ class _Head:
         git.output("read-tree", self.commit)
 
     def tree(self, snapshot: Snapshot) -> str:
+        """Write HEAD's tree with the change from the baseline to `snapshot` merged in, and return its id."""
         try:
             wanted = merge.apply(self._baseline, snapshot, self.snapshot)
         except merge.Conflict as conflict:
@@ -60,14 +61,14 @@ class _Head:
                 f"HEAD no longer matches the run's baseline: {str(conflict)!r} {cause}. No branch was made. Commit or "
                 "check out the files that the run started from, or export with --to or --patch."
             ) from conflict
-        # Removals go first, since a file may give way to a folder.
+        # Removals go first, since a new folder may have the name of a removed file.
         for path in sorted(self._staged.differences(wanted), key=wanted.files.__contains__):
             self._git.stage(path, self._write(path, wanted.files[path]) if path in wanted.files else None)
         self._staged = wanted
         return self._git.line("write-tree")
 
     def _read(self, path: str) -> bytes:
-        """Git may convert a file as it stores it, as with line endings. It then still counts as the baseline's."""
+        """The file at HEAD, or the baseline's if they differ only by git's conversions, such as of line endings."""
         entry, baseline = self._entries[path], self._baseline.files.get(path)
         if entry.mode not in _REGULAR:
             raise InputError(f"HEAD no longer matches the run's baseline: {path!r} is now a link or a submodule.")
@@ -86,7 +87,7 @@ class _Head:
 
 
 def _task_folder(program: Exported, repo: Path | None) -> Path:
-    """In another clone, the task lies under the same subfolder as where the run began."""
+    """The task's folder. In a `repo` that the user names, it is sought under the subfolder that the run began in."""
     origin = program.task.origin
     if not (repo or origin).is_dir():
         raise InputError(f"There is no folder {repo or origin}. Name the task's repository with --repo.")

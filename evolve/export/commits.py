@@ -17,14 +17,17 @@ class Commit(NamedTuple):
 
 
 def commits(program: Exported) -> Iterator[Commit]:
-    """The last has the candidate's own snapshot, whatever the merges on the way give."""
+    """A commit for each idea, in order. The last has exactly the candidate's files, even if a merge failed."""
     if not program.steps and program.snapshot != program.baseline:
         yield Commit(program.snapshot, f"Apply candidate {program.candidate}\n\n{_wrapped(program.finding)}\n")
     state = program.baseline
     for place, step in enumerate(program.steps, 1):
         alone = _merged(step.before, step.after, state)
         last = place == len(program.steps)
-        state = program.snapshot if last else alone or _without(program, program.steps[place:]) or _forced(step, state)
+        if last:
+            state = program.snapshot
+        else:
+            state = alone or _without(program, program.steps[place:]) or _overwritten(step, state)
         yield Commit(state, _message(program, step, separate=state == alone, last=last))
 
 
@@ -36,15 +39,18 @@ def _merged(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot | Non
 
 
 def _without(program: Exported, later: list[Step]) -> Snapshot | None:
-    """An edit that replaced a rival does not merge onto the baseline, but those after it may come off the end."""
+    """The candidate with the `later` edits taken out, or `None` on a conflict.
+
+    This finds the files for an edit that cannot be merged forwards, as when it rewrote the lines of a dropped idea.
+    """
     state: Snapshot | None = program.snapshot
     for step in reversed(later):
         state = state and _merged(step.after, step.before, state)
     return state
 
 
-def _forced(step: Step, state: Snapshot) -> Snapshot:
-    """The edit's files, whole, as it left them."""
+def _overwritten(step: Step, state: Snapshot) -> Snapshot:
+    """`state` with each file that the edit changed replaced whole by the edit's version. This is the last resort."""
     return state.changed({path: step.after.files.get(path) for path in step.before.differences(step.after)})
 
 

@@ -12,12 +12,12 @@ from evolve.task.task import TASK_FILE
 
 
 def write_folder(program: Exported, folder: Path) -> Document:
-    """The stored task, with the candidate's files and those kept from its best execution."""
+    """Write the stored task into `folder`, with the candidate's files and those kept from its best execution."""
     task = program.task
     links = {path: member.linkname for path, member in task.members.items() if member.issym()}
     fixed = task.members.keys() - links.keys() - program.baseline.files.keys()
     files = {path: task.read(path) for path in fixed} | dict(program.snapshot.files)
-    kept = _placeable(program, set(files), set(links))
+    kept = _safe_kept_files(program, set(files), set(links))
     try:
         claim_folder(folder)
         for path, content in (files | kept).items():
@@ -34,6 +34,7 @@ def write_folder(program: Exported, folder: Path) -> Document:
 
 
 def claim_folder(folder: Path) -> None:
+    """Create the folder, or accept an empty one. Anything else at that path raises `InputError`."""
     if folder.is_symlink():
         raise InputError(f"{folder} is a symbolic link, and nothing is written through one. Name a new folder.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -47,8 +48,11 @@ def _create(path: Path, content: bytes, mode: int) -> None:
         file.write(content)
 
 
-def _placeable(program: Exported, files: set[str], links: set[str]) -> dict[str, bytes]:
-    """An execution chose these names. Its file may replace an earlier output, but never the program or a link."""
+def _safe_kept_files(program: Exported, files: set[str], links: set[str]) -> dict[str, bytes]:
+    """The kept files that are safe to write. Their names come from an execution, and so cannot be trusted.
+
+    A kept file may replace an old output in the task, but never the task file, an editable file, a folder or a link.
+    """
     taken = files | links
     folders = {str(parent) for path in taken for parent in PurePosixPath(path).parents}
     protected = {TASK_FILE, *program.snapshot.files, *links, *folders}

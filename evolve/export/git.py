@@ -1,4 +1,4 @@
-"""Git's plumbing on an index of its own, so that the user's working tree, index and HEAD are never touched."""
+"""Runs git's plumbing commands on a scratch index, so that the user's working tree, index and HEAD stay untouched."""
 
 import os
 import subprocess
@@ -8,8 +8,9 @@ from typing import NamedTuple
 from evolve.core.text import one_line
 from evolve.errors import InputError
 
-# Hooks and monitors are programs that would take the scratch index for the user's.
+# Hooks and file monitors are turned off, since they would mistake the scratch index for the user's own.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "i18n.commitEncoding=UTF-8")
+# These variables are removed from git's environment, since they would point it at another repository.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
 
 
@@ -52,7 +53,7 @@ class Git:
         return {path: Entry(*about.split()[::2]) for about, _, path in listed}
 
     def stage(self, path: str, entry: Entry | None) -> None:
-        """`None` removes the path."""
+        """Put the entry in the scratch index at `path`. `None` removes the path."""
         if entry is None:
             self.output("update-index", "--force-remove", "--", path)
         else:

@@ -34,22 +34,23 @@ class Exported:
     steps: list[Step]
     confirmed: bool
     finding: str  # what was shown of this candidate, in words
-    advice: list[str]  # where a simpler winner is to be had
+    advice: list[str]  # sentences that tell the user how to get a simpler winner
     kept: dict[str, bytes]
     kept_from: Execution | None
 
 
 def read_program(store: Store, run: StoredRun, candidate: str | None = None) -> Exported:
-    """The winner, unless `candidate` names another."""
+    """Read the run's winner, or `candidate` if one is named."""
     with store.read(run) as reader:
         chosen = reader.one(Candidate, run.verdict.candidate if candidate is None else candidate)
-        snapshot, steps, keeper = reader.snapshot(chosen.snapshot), _steps(reader, chosen), _keeper(reader, chosen)
+        snapshot, steps = reader.snapshot(chosen.snapshot), _steps(reader, chosen)
+        source = _best_with_kept_files(reader, chosen)
     task = store.task(run)
-    whole = summary(store, run)
-    confirmed, finding = _evidence(whole, chosen.id)
-    advice = _advice(whole) if chosen.id == whole["best"]["candidate"] else []
-    kept = store.kept(run, keeper.id) if keeper else {}
-    return Exported(run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, advice, kept, keeper)
+    overview = summary(store, run)
+    confirmed, finding = _evidence(overview, chosen.id)
+    advice = _advice(overview) if chosen.id == overview["best"]["candidate"] else []
+    kept = store.kept(run, source.id) if source else {}
+    return Exported(run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, advice, kept, source)
 
 
 def _steps(reader: RunReader, candidate: Candidate) -> list[Step]:
@@ -62,7 +63,7 @@ def _steps(reader: RunReader, candidate: Candidate) -> list[Step]:
     return steps
 
 
-def _keeper(reader: RunReader, candidate: Candidate) -> Execution | None:
+def _best_with_kept_files(reader: RunReader, candidate: Candidate) -> Execution | None:
     """Of the candidate's full executions that kept files, the one with the best score."""
     keeping = reader.executions_with_kept_files()
     objective = reader.run.spec.fitness.objectives[0]
@@ -70,11 +71,11 @@ def _keeper(reader: RunReader, candidate: Candidate) -> Execution | None:
     return max(eligible, key=lambda execution: objective.sign * execution.metrics[objective.name], default=None)
 
 
-def _evidence(whole: Document, candidate: str) -> tuple[bool, str]:
-    """The winner's confirmation says nothing of any other candidate."""
-    simpler, winner = whole["simpler"], whole["best"]["candidate"]
+def _evidence(overview: Document, candidate: str) -> tuple[bool, str]:
+    """Whether this candidate's own gain is confirmed, and a sentence that says what was shown of it."""
+    simpler, winner = overview["simpler"], overview["best"]["candidate"]
     if candidate == winner:
-        return whole["best"]["confirmed"], wording.finding(whole)
+        return overview["best"]["confirmed"], wording.finding(overview)
     if candidate == BASELINE:
         return False, f"{candidate} is the baseline; the run's best candidate is {winner}."
     if simpler and simpler["candidate"] == candidate and simpler["gain"] is not None:
@@ -85,13 +86,13 @@ def _evidence(whole: Document, candidate: str) -> tuple[bool, str]:
     return False, f"No gain was shown for {candidate}: fresh seeds are spent on the best candidate, which is {winner}."
 
 
-def _advice(whole: Document) -> list[str]:
-    carried = whole["best"]["changes"]
-    if simpler := whole["simpler"]:
+def _advice(overview: Document) -> list[str]:
+    carried = overview["best"]["changes"]
+    if simpler := overview["simpler"]:
         keeps = f"{len(simpler['ideas'])} of these {len(carried)} ideas"
         return [f"A simpler winner keeps {keeps}. To export it, add --candidate {simpler['candidate']}."]
     doubtful = sum(change["interval"] is not None and change["interval"][0] <= 0 for change in carried)
-    can_ablate = whole["best"]["confirmed"] and not whole["manual"] and "ablation" not in whole["by_purpose"]
+    can_ablate = overview["best"]["confirmed"] and not overview["manual"] and "ablation" not in overview["by_purpose"]
     if doubtful and len(carried) > 1 and can_ablate:
         return [f"{doubtful} of its {len(carried)} ideas may do nothing. `evolve ablate` looks for a simpler winner."]
     return []

@@ -4,7 +4,7 @@ from itertools import chain
 
 from evolve.reports.documents import Document
 
-# Stated here so that an empty listing has its columns too. An execution's metrics follow them.
+# The columns are listed here so that an empty listing has them too. Each metric of the executions adds one more.
 _COLUMNS = {
     "runs": "run task status executions metric score gain low high confirmed created_at",
     "ideas": "id title source effect low high basis status reason in_winner origin parents rationale "
@@ -15,7 +15,10 @@ _COLUMNS = {
 
 
 def flatten(name: str, listing: list[Document]) -> tuple[list[str], list[list[object]]]:
-    """Headers and rows. An interval becomes `low` and `high`, an object a column for each key, and a list text."""
+    """The listing's headers and rows.
+
+    An interval becomes the columns `low` and `high`, a dict becomes a column for each key, and a list becomes text.
+    """
     flat = [_flat(document) for document in listing]
     headers = list(dict.fromkeys(chain(_COLUMNS[name].split(), *flat)))
     return headers, [[row.get(header) for header in headers] for row in flat]

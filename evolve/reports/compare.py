@@ -13,9 +13,12 @@ _SCORING_KEYS = {"command", "function", "manual", "judge", "hidden", "maximize",
 
 
 def compare(store: Store, first: StoredRun, second: StoredRun) -> Document:
-    """`difference` is the second run's gain minus the first's; `None` unless both were measured and are comparable."""
+    """Both runs' summaries, and the ideas that they share.
+
+    `difference` is the second run's gain minus the first's, or `None` unless both were measured and are comparable.
+    """
     summaries = [summary(store, run) for run in (first, second)]
-    reasons = _obstacles(store.task(first), store.task(second))
+    reasons = _why_incomparable(store.task(first), store.task(second))
     earlier = {idea["title"]: idea for idea in ideas(store, first)}
     return {
         "runs": summaries,
@@ -30,8 +33,8 @@ def compare(store: Store, first: StoredRun, second: StoredRun) -> Document:
     }
 
 
-def _obstacles(one: Task, other: Task) -> list[str]:
-    """Why a gain on one task is not a gain on the other."""
+def _why_incomparable(one: Task, other: Task) -> list[str]:
+    """The reasons, if any, why gains on these two tasks cannot be compared."""
     reasons = []
     scoring = [task.spec.fitness.model_dump(include=_SCORING_KEYS) for task in (one, other)]
     if keys := [key for key in scoring[0] if scoring[0][key] != scoring[1][key]]:
@@ -40,15 +43,15 @@ def _obstacles(one: Task, other: Task) -> list[str]:
         reasons.append("They were passed different fitness functions.")
     if one.spec.data != other.spec.data:
         reasons.append("They name different data.")
-    files = [_files(task) for task in (one, other)]
+    files = [_scored_files(task) for task in (one, other)]
     if paths := sorted(path for path in files[0].keys() | files[1].keys() if files[0].get(path) != files[1].get(path)):
         more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
         reasons.append(f"They started from different files: {', '.join(paths[:5])}{more}.")
     return reasons
 
 
-def _files(task: Task) -> dict[str, bytes | str]:
-    """Starter ideas and the task file's other keys steer the search, but change no score."""
+def _scored_files(task: Task) -> dict[str, bytes | str]:
+    """The files that can affect a score. Starter ideas cannot, and the task file's scoring keys are compared apart."""
     return {
         path: member.linkname or task.read(path)
         for path, member in task.members.items()
@@ -57,7 +60,10 @@ def _files(task: Task) -> dict[str, bytes | str]:
 
 
 def _difference(first: Document, second: Document) -> Document | None:
-    """Adding the half-widths in squares (Banerjee's interval) covers at least 95% when the runs are independent."""
+    """The difference of two gains, with Banerjee's interval, which covers at least 95% if the runs are independent.
+
+    Its half-width is the root of the summed squares of the two gains' half-widths.
+    """
     if first["gain"] is None or second["gain"] is None:
         return None
     gain = second["gain"] - first["gain"]

@@ -15,7 +15,7 @@ from evolve.store.store import Store
 
 
 def details(store: Store, run: StoredRun, record: str) -> Document:
-    """The id's letter says which kind of record it is, and so does `kind` in the result."""
+    """The record with this id. The id's first letter selects the kind of record, which the result names as `kind`."""
     if record[:1] not in _KINDS:
         raise InputError(
             f"{record!r} is not an id. Name an idea (i3), an edit (d3), a candidate (c3), an execution (e3) or a "

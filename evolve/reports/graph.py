@@ -28,7 +28,7 @@ def tree(lineage: Document) -> Iterator[str]:
 
 
 def dot(lineage: Document) -> str:
-    """For Graphviz. Arrows lead from parent to child."""
+    """The lineage in Graphviz's DOT language. Arrows lead from parent to child."""
     ids = {node["id"] for node in lineage["nodes"]}
     lines = ["digraph lineage {", "  node [shape=box];"]
     for node in lineage["nodes"]:
@@ -44,7 +44,7 @@ def _escaped(text: str) -> str:
 
 
 def _branches(lineage: Document) -> dict[str, list[str]]:
-    """A spanning tree: the nodes under each node, the one with the most beneath it first."""
+    """The nodes to draw directly under each node, largest branch first. Every node is placed under just one other."""
     links: dict[str, list[str]] = {node["id"]: [] for node in lineage["nodes"]}
     for node in sorted(lineage["nodes"], key=lambda node: number(node["id"])):
         for parent in filter(links.__contains__, node["parents"]):

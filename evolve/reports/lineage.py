@@ -12,7 +12,10 @@ from evolve.store.store import Store
 
 
 def lineage(store: Store, run: StoredRun, record: str | None = None, *, descendants: bool = False) -> Document:
-    """`nodes` holds the record, by default the winner, and each relative once, nearest in age first."""
+    """The lineage of a record, by default the winner.
+
+    `nodes` holds the record and each relative once: ancestors newest first, and descendants oldest first.
+    """
     root = run.verdict.candidate if record is None else record
     if root[:1] not in ("i", "c"):
         raise InputError(f"{root!r} has no lineage. Name an idea, such as i3, or a candidate, such as c7.")
@@ -32,7 +35,7 @@ def lineage(store: Store, run: StoredRun, record: str | None = None, *, descenda
 
 
 def candidate_nodes(reader: RunReader, ids: list[str]) -> list[Document]:
-    """What is `added` and `dropped` is against the first parent. A tuned edit is a revision, and drops nothing."""
+    """A document for each candidate, with its mean score and the edits in which it differs from its first parent."""
     found = reader.some(Candidate, ids)
     first_parents = {parent for candidate in found.values() for parent in candidate.parents[:1]}
     known = found | reader.some(Candidate, first_parents - found.keys())

@@ -16,9 +16,9 @@ from evolve.store.store import Store
 
 @dataclass(frozen=True)
 class IdeaFilter:
-    """Every given condition must hold. Text is matched literally, in any letter case.
+    """Conditions that an idea must all meet. Text is matched literally, in any letter case.
 
-    It is applied in Python, since the two databases fold case differently outside ASCII.
+    The filter runs in Python, since SQLite and PostgreSQL fold case differently outside ASCII.
     """
 
     text: str | None = None  # part of the title or the rationale
@@ -45,25 +45,25 @@ class IdeaFilter:
 
 
 def ideas(store: Store, run: StoredRun, only: IdeaFilter | None = None) -> list[Document]:
-    """Oldest first."""
+    """The run's ideas, or those that pass the filter, oldest first."""
     with store.read(run) as reader:
         found = idea_documents(reader)
     return found if only is None else list(filter(only.admits, found))
 
 
 def executions(store: Store, run: StoredRun) -> list[Document]:
-    """Oldest first, unfinished ones included."""
+    """The run's executions, oldest first, unfinished ones included."""
     with store.read(run) as reader:
         return execution_documents(reader, reader.every(Execution))
 
 
 def runs(store: Store) -> list[Document]:
-    """Oldest first."""
+    """A short summary of each run in the database, oldest first."""
     listed = []
     for run in store.runs():
-        whole = summary(store, run)
-        own = {key: whole[key] for key in ("run", "task", "status", "executions", "metric")}
-        best = {key: whole["best"][key] for key in ("score", "gain", "interval", "confirmed")}
+        overview = summary(store, run)
+        own = {key: overview[key] for key in ("run", "task", "status", "executions", "metric")}
+        best = {key: overview["best"][key] for key in ("score", "gain", "interval", "confirmed")}
         listed.append(own | best | {"created_at": run.created_at})
     return listed
 

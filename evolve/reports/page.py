@@ -18,7 +18,7 @@ from evolve.reports.documents import Document
 from evolve.reports.page_charts import MAX_EFFECTS, charts
 from evolve.reports.page_view import View
 
-_FATES = {
+_CAUSE_BY_STATUS = {
     "unimplemented": "Could not be implemented",
     "infeasible": "No script can run it here",
     "screened-out": "Held back by a screening stage",
@@ -51,6 +51,7 @@ def content(view: View) -> Document:
 
 
 def document(view: View, *, live: bool) -> str:
+    """The whole page as HTML."""
     current = content(view)
     data = {"charts": current["charts"], "details": None if live else page_details.every_detail(view)}
     page = _templates().get_template("page.html")
@@ -65,7 +66,7 @@ def document(view: View, *, live: bool) -> str:
 
 
 def index(runs: list[Document]) -> str:
-    """A list of runs, each linked to its live page."""
+    """An HTML page that lists the runs, each linked to its live page."""
     page = _templates().get_template("runs.html")
     return page.render(title="Runs", policy=_policy("", live=False), style=Markup(_asset("page.css")), runs=runs)
 
@@ -83,7 +84,7 @@ def _verdict(summary: Document) -> tuple[str, str]:
 
 
 def _failures(view: View) -> list[tuple[str, list[Document]]]:
-    """The ideas that came to nothing, by cause, the rarest first: a few crashes say more than many idle ideas."""
+    """The ideas that did not help, by cause. Rare causes come first, so that a few crashes are not buried."""
     causes = defaultdict(list)
     for idea in view.ideas.values():
         if cause := not idea["in_winner"] and _cause(idea):
@@ -93,7 +94,7 @@ def _failures(view: View) -> list[tuple[str, list[Document]]]:
 
 def _cause(idea: Document) -> str | None:
     if idea["status"] != "tried":
-        return _FATES.get(idea["status"])
+        return _CAUSE_BY_STATUS.get(idea["status"])
     if re.match(r"Execution \w+ failed", idea["reason"] or ""):
         return "Crashed or timed out"
     if idea["interval"] and idea["interval"][1] < 0:
@@ -104,7 +105,7 @@ def _cause(idea: Document) -> str | None:
 
 
 def _policy(script: str, live: bool) -> str:
-    """Has the browser run no script but ours and request nothing from elsewhere, whatever a run's text holds."""
+    """A Content Security Policy that allows only our script and no outside request, whatever a run's text holds."""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     allowed = f"script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data: blob:"
     return f"default-src 'none'; base-uri 'none'; form-action 'none'; {allowed}" + "; connect-src 'self'" * live

@@ -15,11 +15,12 @@ from evolve.reports import wording
 from evolve.reports.documents import Document
 from evolve.reports.page_view import View
 
-MAX_EFFECTS = 30  # rows in the chart; the table has every idea
+MAX_EFFECTS = 30  # the chart of effects shows at most this many ideas, while the table has them all
 
 Point = tuple[float, float, str, str]
 
-_FENCE = 6  # a score this many interquartile ranges on the bad side would flatten the rest of its chart
+# A score this many interquartile ranges worse than the rest is an outlier. Drawn to scale, it would flatten the chart.
+_OUTLIER_RANGES = 6
 
 
 def charts(view: View) -> Document:
@@ -64,12 +65,15 @@ def _series(execution: Execution) -> str:
 
 
 def _floor(scores: list[float], references: list[float]) -> float:
-    """The lowest score that is drawn where it belongs, as the references always are. Higher must be better."""
+    """The lowest score that is drawn to scale. Anything lower is an outlier, and is drawn at this height instead.
+
+    The `references` are never outliers. Scores must be signed so that higher is better.
+    """
     if len(scores) < 8:
         return -math.inf
     low, _, high = quantiles(scores)
     low = min([low, *references])
-    reach = min(_FENCE * (high - low), 2 * (max(scores) - low)) or 2 * (max(scores) - low)
+    reach = min(_OUTLIER_RANGES * (high - low), 2 * (max(scores) - low)) or 2 * (max(scores) - low)
     return low - reach if reach else -math.inf
 
 
@@ -137,7 +141,10 @@ def _forecast(view: View) -> Document | None:
 
 
 def _graph(view: View, candidates: list[str]) -> Document:
-    """A column for each generation, with the best's ancestors in its middle and other children near their parents."""
+    """Lay out these candidates as a graph, with a column for each generation.
+
+    The best candidate's ancestors are in the middle of each column, and the others are near their parents.
+    """
     generations: dict[int, list[str]] = defaultdict(list)
     parents = {candidate: view.ledger.candidates[candidate].parents for candidate in candidates}
     for candidate in candidates:

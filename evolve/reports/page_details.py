@@ -9,28 +9,28 @@ from evolve.reports import wording
 from evolve.reports.documents import Document
 from evolve.reports.page_view import View
 
-LONGEST_TEXT = 200_000  # characters of one diff, log or rationale
+LONGEST_TEXT = 200_000  # a diff, log or rationale is cut to this many characters
 
-# Characters for all such texts in a saved page, shared equally. The best's ancestors have an allowance of their own.
+# The texts of a saved page share this many characters equally. The best candidate's ancestors share a second allowance.
 _ALLOWANCE = 8_000_000
 _ANCESTORS_ALLOWANCE = 2_000_000
 
 
 def every_detail(view: View) -> Document:
-    """For a saved page, whose size stays bounded however many candidates there are."""
+    """The details of every idea and candidate, for a saved page. Texts are cut so that the page's size is bounded."""
     share = min(LONGEST_TEXT, _ALLOWANCE // (2 * len(view.ledger.candidates) + len(view.ideas)))
     ancestors_share = min(LONGEST_TEXT, max(share, _ANCESTORS_ALLOWANCE // (2 * len(view.ancestry))))
     candidates = {}
     for candidate in view.ledger.candidates:
         candidates[candidate] = _candidate(view, candidate, ancestors_share if candidate in view.ancestry else share)
-        view.ledger.drain()  # lets go of old snapshots and logs
+        view.ledger.drain()  # frees the snapshots and logs that the ledger has cached
     return {"candidates": candidates, "ideas": _ideas(view, view.ideas, share)}
 
 
 def one_detail(view: View, record: str) -> Document:
-    """The part of `every_detail` that shows one idea or candidate, unabridged. Empty for an unknown id."""
+    """The part of `every_detail` that shows one idea or candidate, with longer texts. Empty for an unknown id."""
     ideas = [record] if record in view.ideas else []
-    candidate = record if record in view.ledger.candidates else _carrier(view, record)
+    candidate = record if record in view.ledger.candidates else _tried_in(view, record)
     candidates = {candidate: _candidate(view, candidate, LONGEST_TEXT)} if candidate else {}
     for found in candidates.values():
         ideas += found["added"] + found["dropped"]
@@ -38,7 +38,7 @@ def one_detail(view: View, record: str) -> Document:
 
 
 def diff(view: View, before: str, after: str, limit: int = LONGEST_TEXT) -> str:
-    """Between two candidates."""
+    """The diff between two candidates, cut to `limit` characters."""
     snapshots = (view.ledger.snapshot(view.ledger.candidates[candidate].snapshot) for candidate in (before, after))
     return _head(diff_text(*snapshots), limit)
 
@@ -78,7 +78,7 @@ def _ideas(view: View, ideas: Iterable[str], limit: int) -> Document:
             "title": printable(view.ideas[idea]["title"]),
             "facts": _head(" ".join(_facts(view.ideas[idea])), max(limit, 400)),
             "rationale": _head(view.ideas[idea]["rationale"], limit),
-            "candidate": _carrier(view, idea),
+            "candidate": _tried_in(view, idea),
         }
         for idea in ideas
     }
@@ -98,8 +98,8 @@ def _facts(idea: Document) -> Iterable[str]:
         yield f"The implementation departs from the idea: {departure}"
 
 
-def _carrier(view: View, idea: str) -> str | None:
-    """The candidate that last tried the idea as it was written."""
+def _tried_in(view: View, idea: str) -> str | None:
+    """The candidate that was made to try the idea's latest edit, leaving out edits that only tune values."""
     edits = [edit for edit in view.ledger.edits_of(idea) if not edit.knobs]
     return next((found.id for edit in reversed(edits) for found in view.ledger.carriers_introducing(edit.id)), None)
 

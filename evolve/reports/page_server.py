@@ -18,15 +18,17 @@ from evolve.reports.page_details import one_detail
 from evolve.reports.page_view import View
 from evolve.store.store import Store
 
-# Any port passes, for the sake of `ssh -L`. A site that rebinds its own name to loopback still sends that name.
+# Checking the Host header stops DNS rebinding, since a site that points its name at loopback still sends that name.
+# Any port is accepted, so that the page works through `ssh -L`.
 _LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
-_REST = 5  # a reading is reused for this many times as long as it took, so that an open page cannot slow a run
+# A page is cached for this many times as long as it took to build, so that an open tab cannot slow the run.
+_CACHE_FACTOR = 5
 
 Answer = tuple[HTTPStatus, str, str]  # a status, a media type and a body
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _CachedPage:
     view: View
     version: str
     content: str
@@ -34,47 +36,47 @@ class _Reading:
 
 
 class PageServer(ThreadingHTTPServer):
-    """Listens from construction on. `url` leads to the run's page, or without a run to the list of all."""
+    """Listens as soon as it is made. `url` leads to the run's page, or to the list of runs if none is named."""
 
     def __init__(self, store: Store, run: str | None, port: int) -> None:
         super().__init__(("127.0.0.1", port), _PageHandler)
         self.url = f"http://127.0.0.1:{self.server_port}/" + ("" if run is None else f"?{urlencode({'run': run})}")
         self._store = store
         self._run = run
-        self._latest: _Reading | None = None
-        self._turn = threading.Lock()  # a ledger is for one thread at a time
+        self._latest: _CachedPage | None = None
+        self._lock = threading.Lock()  # requests take turns, since a ledger is not thread-safe
 
     def answer(self, path: str, query: Callable[[str], str]) -> Answer:
         name = query("run") or self._run
-        with self._turn:
+        with self._lock:
             if name is None and path == "/":
                 return HTTPStatus.OK, "text/html", page.index(listings.runs(self._store))
             if name is None or path not in ("/", "/content", "/detail"):
                 raise InputError("There is no such page.")
             if self._run not in (None, name):
                 raise InputError(f"This server shows only run {self._run!r}.")
-            reading = self._read(name)
+            cached = self._read(name)
             if path == "/":
-                return HTTPStatus.OK, "text/html", page.document(reading.view, live=True)
+                return HTTPStatus.OK, "text/html", page.document(cached.view, live=True)
             if path == "/detail":
-                return HTTPStatus.OK, "application/json", json.dumps(one_detail(reading.view, query("id")))
-        if query("version") == reading.version:
+                return HTTPStatus.OK, "application/json", json.dumps(one_detail(cached.view, query("id")))
+        if query("version") == cached.version:
             return HTTPStatus.NO_CONTENT, "application/json", ""
-        return HTTPStatus.OK, "application/json", reading.content
+        return HTTPStatus.OK, "application/json", cached.content
 
-    def _read(self, name: str) -> _Reading:
+    def _read(self, name: str) -> _CachedPage:
         started = time.monotonic()
         if not self._latest or self._latest.view.run.name != name or started > self._latest.expires:
             view = View.read(self._store, name)
             content = page.content(view)
             version = content_hash(json.dumps(content).encode())
-            expires = started + _REST * (time.monotonic() - started)
-            self._latest = _Reading(view, version, json.dumps(content | {"version": version}), expires)
+            expires = started + _CACHE_FACTOR * (time.monotonic() - started)
+            self._latest = _CachedPage(view, version, json.dumps(content | {"version": version}), expires)
         return self._latest
 
 
 class _PageHandler(BaseHTTPRequestHandler):
-    """Has no method but GET, so every other is refused."""
+    """Answers GET requests. The base class refuses every other method."""
 
     server: PageServer
     timeout = 60
@@ -104,4 +106,4 @@ class _PageHandler(BaseHTTPRequestHandler):
             return status, "text/plain", str(error)
 
     def log_message(self, format: str, *args: object) -> None:
-        """An open page asks every two seconds, which would bury the terminal."""
+        """Log nothing: an open page polls every two seconds, which would flood the terminal."""

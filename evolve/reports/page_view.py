@@ -1,4 +1,4 @@
-"""What the parts of the page share: one reading of a run."""
+"""A run as it was read at one time, from which every part of the page is made."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,11 +26,11 @@ class View:
 
     @classmethod
     def read(cls, store: Store, name: str) -> "View":
-        """Valid while the store is open."""
+        """Read the named run. The view fetches snapshots and logs on demand, so the store must stay open."""
         run = store.run(name)
-        # Records are only ever added, so on a live run each reading holds all that the one before it names.
-        whole, ledger = summary(store, run), store.ledger(run)
-        return cls(run, whole, {idea["id"]: idea for idea in listings.ideas(store, run)}, ledger)
+        # A live run gains records between these reads. In this order, each has all that the one before refers to.
+        overview, ledger = summary(store, run), store.ledger(run)
+        return cls(run, overview, {idea["id"]: idea for idea in listings.ideas(store, run)}, ledger)
 
     @property
     def objective(self) -> Objective:
@@ -38,7 +38,7 @@ class View:
 
     @cached_property
     def scores(self) -> dict[str, dict[str, float]]:
-        """The mean of each objective, for each candidate that ran through in full."""
+        """The mean of each objective, for each candidate that has a successful full execution."""
         scores = {}
         for candidate in self.ledger.candidates:
             ran = [e for e in self.ledger.executions_of(candidate) if e.status == "ok" and e.purpose in FULL_PURPOSES]
@@ -57,7 +57,7 @@ class View:
         return found
 
     def failure(self, candidate: str) -> str | None:
-        """Why a candidate without a score has none, if an execution of it failed."""
+        """The reason for a candidate's latest failure, or `None` if it has a score or never failed."""
         failed = [e for e in self.ledger.executions_of(candidate) if e.status in ("failed", "timeout")]
         return failed[-1].reason or failed[-1].status if failed and candidate not in self.scores else None
 
@@ -70,7 +70,7 @@ class View:
         return [edits[edit].idea for edit in added], [edits[edit].idea for edit in dropped]
 
     def label(self, candidate: str) -> str:
-        """A short line that tells a candidate from its neighbours."""
+        """A short label for a chart: the candidate's id, with the one idea that it adds or else how it was made."""
         added, dropped = self.changes(candidate)
         if len(added) == 1 and not dropped:
             return f"{candidate}: {one_line(self.ledger.ideas[added[0]].title, 60)}"

@@ -98,7 +98,7 @@ def _gain(gain: Gain | None) -> Document | None:
 
 
 def _baseline_score(reader: RunReader) -> float | None:
-    """Beside a winner, from the same seeds as its score, so that the two differ by the gain."""
+    """The baseline's mean score. Beside a measured winner it comes from the same seeds, so they differ by the gain."""
     verdict = reader.run.verdict
     if verdict.gains and verdict.candidate != BASELINE:
         return verdict.gains[0].baseline

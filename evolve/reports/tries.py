@@ -1,4 +1,4 @@
-"""What happened when ideas were first tried, read from the database."""
+"""What happened when ideas were first tried."""
 
 from collections.abc import Collection
 from statistics import fmean
@@ -10,7 +10,7 @@ from evolve.store.queries import RunReader
 
 
 def failures(reader: RunReader, edits: dict[str, Edit]) -> dict[str, str]:
-    """Why it last failed, for each idea that was tried and never ran through."""
+    """The reason for the latest failure of each idea that was tried and never gave a score, by the idea's id."""
     reasons, worked = {}, set()
     for tried in reader.tries():
         idea = edits[tried.edit].idea
@@ -22,7 +22,10 @@ def failures(reader: RunReader, edits: dict[str, Edit]) -> dict[str, str]:
 
 
 def first_changes(reader: RunReader, ideas: Collection[str]) -> dict[str, float]:
-    """Each idea's first score, against the candidate that it was tried on. It holds that execution's noise."""
+    """How much each idea's first score improved on the mean score of the candidate that it was tried on.
+
+    Each figure rests on a single execution of the idea, so it includes that execution's noise.
+    """
     owners = {edit.id: idea for idea in ideas for edit in reader.every(Edit, idea=idea)}
     name, sign = reader.run.spec.fitness.objectives[0]
     changes = {}

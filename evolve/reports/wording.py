@@ -31,7 +31,7 @@ def rounded(value: float | None, interval: Sequence[float] | None) -> tuple[str,
     places = max(0, 1 - math.floor(math.log10(reach)))
 
     def shown(number: float) -> str:
-        """Which side of zero it is on matters, so a small number keeps a digit."""
+        """A number that would round to zero keeps one digit, since its sign matters to the reader."""
         if abs(number) < reach / 1000:
             return "0"
         return f"{number:+.{places}f}" if round(number, places) else f"{number:+.1g}"
@@ -48,7 +48,7 @@ def values(named: Mapping[str, float]) -> str:
 
 
 def effect(idea: Mapping[str, Any]) -> str:
-    """An idea's `effect` and `interval`, with their `basis`."""
+    """A phrase for an idea's effect and its interval, which also says how they were found."""
     if idea.get("first_change") is not None:
         return f"entangled with other ideas; {signed(idea['first_change'])} in the one execution that first tried it"
     if idea["effect"] is None:
@@ -58,7 +58,7 @@ def effect(idea: Mapping[str, Any]) -> str:
 
 
 def comparison(metric: str, figures: Mapping[str, Any], baseline: float | None) -> str:
-    """A `score`, `gain` and `interval` against the baseline's score."""
+    """A phrase that sets the `score`, `gain` and `interval` of `figures` against the baseline's score."""
     scores = f"{one_line(metric)} {figure(figures['score'])} against the baseline's {figure(baseline)}"
     low, high = sorted((figures["score"], baseline or 0))
     if low > 0 and 2 <= high / low < 1e6:
