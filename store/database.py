@@ -36,8 +36,8 @@ class Database:
                 self._prepare_file(self.path, create)
             self.reader = self._engine("BEGIN")
             self.writer = self._engine("BEGIN IMMEDIATE") if self.path else self.reader
-            if not self.path:
-                self._refuse_shared_sessions()
+            if create:
+                self.refuse_shared_sessions()
             self._migrate()
         except (DBAPIError, OSError, sqlite3.Error) as error:
             raise InputError(f"Cannot open the database {self.label}: {_cause(error)}") from error
@@ -89,7 +89,7 @@ class Database:
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
         return engine
 
-    def _refuse_shared_sessions(self) -> None:
+    def refuse_shared_sessions(self) -> None:
         """Raise `InputError` on signs of a pooler in transaction mode, through which a run's lock would not hold.
 
         A connection with a session of its own keeps one server process and shares it with no other. So this check
@@ -103,10 +103,11 @@ class Database:
                     seen.add(connection.execute(text("SELECT pg_backend_pid()")).scalar_one())
             return seen
 
+        if self.path:
+            return
         with self.reader.connect() as one, self.reader.connect() as other:
             first, second = server_processes(one), server_processes(other)
         if len(first) > 1 or len(second) > 1 or first == second:
-            self.close()
             raise InputError(
                 f"The database {self.label} is behind a pooler that shares sessions between connections, as PgBouncer "
                 "does in transaction mode, so a run cannot be locked. Connect directly, or use session pooling."

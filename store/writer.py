@@ -52,6 +52,7 @@ class Writer:
     """
 
     def __init__(self, store: Store, run: StoredRun, patience: float = 2.0) -> None:
+        store.database.refuse_shared_sessions()
         self._database = store.database
         self._lock = run_lock(store.database, run.id)
         self._token = secrets.token_hex(16)

@@ -34,6 +34,7 @@ ExecutionStatus = Literal[
     "timeout",
     "lost",  # its worker died every time; says nothing about the candidate
 ]
+UNFINISHED: tuple[ExecutionStatus, ...] = ("queued", "running")
 CallKind = Literal["invent", "refine", "merge", "explore", "implement", "repair", "review", "operator"]
 Interval = tuple[float, float]
 
@@ -117,7 +118,7 @@ class Execution:
 
     @property
     def finished(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.status not in UNFINISHED
 
     @property
     def command(self) -> tuple[str | None, bool]:

@@ -1,1 +1,8 @@
-"""Decides which model call to make next and turns replies into ideas and edits. Knows neither Ray nor SQL."""
+"""Decides what a model is asked next and what it is shown, and records what it answers.
+
+`ideation.Ideation` is the entry. `inventor` and `implementer` each offer the next *assignment*: a prompt, and what
+to do with its reply. `findings` writes the run's results into that prompt, and `calls` fits it to the budget.
+`patience` gives up on a model whose replies are useless. `custom` calls a user's operators in a model's place.
+
+Before an idea is executed, `screen` and `repeats` drop it if it is nothing new, and `triage` lets the proxy rank it.
+"""

@@ -3,14 +3,13 @@
 from collections import Counter
 from statistics import fmean
 
-from evolve.core.records import BASELINE, UNCAPPED, Candidate, Credit, Gain
+from evolve.core.records import UNFINISHED, BASELINE, UNCAPPED, Candidate, Credit, Gain
 from evolve.reports import tries
 from evolve.reports.documents import Document, credit_fields
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
-_UNFINISHED = ("queued", "running")
 
 
 def summary(store: Store, run: StoredRun) -> Document:
@@ -112,7 +111,7 @@ def _counts(reader: RunReader) -> Document:
     by_purpose: Counter[str] = Counter()
     for (status, purpose), count in reader.execution_counts().items():
         by_status[status] += count
-        if status not in _UNFINISHED:
+        if status not in UNFINISHED:
             by_purpose[purpose] += count
     spent = sum(count for purpose, count in by_purpose.items() if purpose not in UNCAPPED)
     return {"executions": spent, "by_status": dict(by_status), "by_purpose": dict(by_purpose)}
