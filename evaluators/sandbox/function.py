@@ -15,6 +15,7 @@ from typing import Any
 from evolve.evaluators.sandbox.protocol import FunctionCall
 
 FEEDBACK = "feedback"
+ERROR = "error"
 MAX_FEEDBACK = 4000  # characters
 
 
@@ -67,7 +68,8 @@ def _with_remarks(metrics: Any, artifacts: Mapping[str, object]) -> Any:
         return metrics
     texts = {**artifacts, **{key: item for key, item in metrics.items() if isinstance(item, str)}}
     remarks = [f"{key}: {texts[key]}" for key in sorted(texts, key=lambda key: "error" not in str(key)) if texts[key]]
-    return {**metrics, FEEDBACK: "\n".join(remarks)}
+    error = {ERROR: texts[ERROR]} if ERROR in texts else {}
+    return {**error, **metrics, FEEDBACK: "\n".join(remarks)}
 
 
 def _start_afresh() -> None:
@@ -112,8 +114,8 @@ def _plain(value: Any) -> object:
     if not isinstance(value, Mapping):
         number = _number(value)
         return ("None" if value is None else f"a {type(value).__name__}") if number is None else number
-    feedback = {key: text[:MAX_FEEDBACK] for key, text in value.items() if key == FEEDBACK and isinstance(text, str)}
-    return {**{str(key): _number(item) for key, item in value.items()}, **feedback}
+    texts = {key: value[key][:MAX_FEEDBACK] for key in (FEEDBACK, ERROR) if isinstance(value.get(key), str)}
+    return {**{str(key): _number(item) for key, item in value.items()}, **texts}
 
 
 def _number(value: Any) -> float | None:

@@ -4,6 +4,7 @@ from evolve.core.jobs import Job, Outcome
 from evolve.core.text import one_line
 from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.execution.workspace import Area
+from evolve.evaluators.sandbox.function import ERROR
 from evolve.evaluators.scores import advice, results
 from evolve.evaluators.scores.numbers import parse_json
 from evolve.evaluators.scores.readings import Readings, returned
@@ -36,7 +37,13 @@ class Scorer:
         value = parse_json(result)
         if isinstance(value, float | dict):
             values = value if isinstance(value, dict) else {self.wanted[0]: value}
-            return self._outcome("function", returned(values, self.wanted, shown), None)
+            outcome = self._outcome("function", returned(values, self.wanted, shown), None)
+            error = values.get(ERROR) if self._fitness.program else None
+            # OpenEvolve's evaluators catch every exception, and return its text beside a score of 0.
+            if error and isinstance(error, str) and outcome.metrics.get(self.wanted[0]) == 0:
+                reason = f"The function gave {self.wanted[0]} = 0 with an error: {one_line(error, 300)}"
+                return Outcome("failed", reason=reason, feedback=outcome.feedback)
+            return outcome
         if isinstance(value, str):
             return Outcome("failed", reason=f"The function returned {one_line(value, 80)}, not a number or a mapping.")
         return Outcome("failed", reason="The function exited with code 0 before it returned a score.")

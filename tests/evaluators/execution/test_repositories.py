@@ -146,3 +146,20 @@ def test_an_evaluator_gets_the_programs_path_and_seeded_generators(tmp_path, pre
     first, again, other = (run(site, "3", seed=seed) for seed in (1, 1, 2))
     assert (first.metrics["score"], first.feedback) == (3, "error: none at all\nhint: go on")
     assert first.metrics["draw"] == again.metrics["draw"] != other.metrics["draw"]
+
+
+@pytest.mark.parametrize(
+    ("returned", "fails"),
+    [
+        ("{'score': 0, 'error': 'No module named jax'}", True),
+        ("SimpleNamespace(metrics={'score': 0.0}, artifacts={'error': 'No module named jax'})", True),
+        ("{'score': 0, 'error': ''}", False),
+        ("{'score': 0, 'error': 0.25}", False),
+    ],
+)
+def test_an_evaluators_zero_beside_an_error_is_a_failure(tmp_path, returned, fails):
+    evaluator = f"from types import SimpleNamespace\ndef evaluate(path):\n    open(path)\n    return {returned}\n"
+    fitness = {"command": None, "function": "evaluator.py:evaluate", "program": "main.py"}
+    outcome = run(make_site(tmp_path, {"evaluator.py": evaluator}, fitness), "")
+    assert outcome.status == ("failed" if fails else "ok")
+    assert outcome.reason == ("The function gave score = 0 with an error: No module named jax" if fails else None)
