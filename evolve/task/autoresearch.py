@@ -1,5 +1,6 @@
 """Recognises an autoresearch repository, whose `program.md` tells an agent what to run, change and measure."""
 
+import os
 import re
 import shlex
 from collections import Counter
@@ -15,6 +16,8 @@ _BOOKKEEPING = re.compile(r"#+ .*\b(set-?up|logging|loop|output format)\b", re.I
 _CHANGING = re.compile(r"\b(modify|edit|change)\b", re.IGNORECASE)
 _FORBIDDING = re.compile(r"\b(not|never|cannot|don't|read-only)\b", re.IGNORECASE)
 _LAUNCH = re.compile(r"\b(?:uv run(?: python3?)?|python3?)(?: -u)? ([\w/.-]+\.py)((?: +--?[\w=.-]+(?: \w[\w./-]*)?)*)")
+_DOWNLOADING = re.compile(r"\b(get_kernel|from_pretrained|hf_hub_download|snapshot_download)\(")
+_HUB_CACHE = "~/.cache/huggingface/hub"  # and not the folder above it, which holds the user's token
 # How instructions ask for a metric to be minimized (True) or maximized (False).
 _WISHES = {
     True: r"\b(lower|lowest|minimi[sz]e|reduce)( the| possible)* NAME\b|\bNAME\b[^.\n]{0,40}lower( is better|\))",
@@ -47,9 +50,19 @@ def autoresearch(survey: Survey) -> Draft | None:
     draft.data = [f"~/.cache/{name}" for name in dict.fromkeys(caches)]
     missing = (path for path in draft.data if not Path(path).expanduser().exists())
     draft.notes += [f"{path} is missing. Prepare the data first: executions cannot download." for path in missing]
+    _share_hub_cache(draft, survey, script)
     if script in draft.editable:
         draft.notes.append(f"{script} prints its own score, so read the winner's diff before you trust it.")
     return draft
+
+
+def _share_hub_cache(draft: Draft, survey: Survey, script: str) -> None:
+    """What the script downloads as it starts, such as a GPU kernel, an execution must find on disk."""
+    is_moved = not {"HF_HOME", "HF_HUB_CACHE"}.isdisjoint(os.environ)  # a failed execution then says what to add
+    if is_moved or not any(_DOWNLOADING.search(survey.text(name)) for name in (script, *draft.editable)):
+        return
+    draft.data.append(_HUB_CACHE)
+    draft.notes.append(f"{script} downloads from Hugging Face. Run it once yourself, to fill {_HUB_CACHE}.")
 
 
 def _goal(text: str) -> str:

@@ -16,6 +16,7 @@ from evolve.task.returns import COMBINED_SCORE, Function, read_evaluator
 from evolve.task.survey import Survey, shallowest, words
 
 _MARKER = re.compile(r"^[^\w\n\"'`]*EVOLVE-BLOCK-START[^\w\n]*$", re.MULTILINE)
+_VARIABLE = re.compile(r"""\b(?:getenv\(|environ\.get\(|environ\[)\s*["'](\w+)["'](?!\]\s*=[^=])""")
 _STARTING = {"initial", "init", "seed", "baseline", "starter"}
 _EVOLVED = {"best", "evolved", "checkpoint", "checkpoints", "output", "outputs", "results", "gen"}
 _NOT_PROGRAMS = {".yaml", ".yml", ".ipynb", ".log", ".pyc"}
@@ -131,6 +132,9 @@ def _with_program(survey: Survey, draft: Draft, evaluators: list[str], named: li
     helpers = [name for program in draft.editable for name in survey.imported(program)]
     draft.context = list(dict.fromkeys([*evaluators, *helpers]))
     draft.notes.append(f"The model is shown {listing(evaluators)}. If that holds answers, take it out of context.")
+    read = {name for evaluator in evaluators for name in _VARIABLE.findall(_with_imports(survey, evaluator))}
+    if variables := sorted(read - {"PATH", "HOME", "TMPDIR", "EVOLVE_SEED"}):
+        draft.notes.append(f"The evaluator reads {listing(variables)}. List any that you set in [sandbox] variables.")
     return draft
 
 

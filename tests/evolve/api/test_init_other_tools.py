@@ -52,7 +52,14 @@ SHINKA = {
     """,
 }
 
-TRAIN = "import random\nfrom prepare import measure\n\nrandom.seed(42)\nWIDTH = len('xx')\nprint(f'val_bpb:  {measure(WIDTH)}')\n"
+TRAIN = """\
+import random
+from prepare import measure
+
+random.seed(42)
+WIDTH = len('xx')
+print(f'val_bpb:  {measure(WIDTH)}')
+"""
 AUTORESEARCH = {
     "train.py": TRAIN,
     "prepare.py": "import random\n\ndef measure(width):\n    return 1 / width + random.random() / 1000\n",
@@ -117,6 +124,25 @@ def test_autoresearch_gets_its_cache_a_gpu_and_uv(tmp_path):
     _, keys = init(tmp_path, AUTORESEARCH | {"train.py": train, "prepare.py": prepare, "uv.lock": ""})
     assert (keys["data"], keys["resources"]) == (["~/.cache/corpus"], {"gpus": 1})
     assert keys["fitness"]["command"] == "uv run python train.py"
+
+
+def test_autoresearch_reads_downloaded_kernels_but_not_the_token(tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HOME", raising=False)
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    files = AUTORESEARCH | {"train.py": TRAIN + "attention = get_kernel('someone/attention')\n"}
+    found, keys = init(tmp_path / "usual", files)
+    assert keys["data"] == ["~/.cache/huggingface/hub"]
+    assert any("Run it once yourself" in note for note in found["notes"])
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    assert "data" not in init(tmp_path / "moved", files)[1]
+
+
+def test_the_variables_that_an_evaluator_reads_are_named_but_not_passed_on(tmp_path):
+    helper = "SIZE = os.getenv('SIZE', 3)\nos.environ['MINE'] = os.environ['PATH'] + os.environ['SPLIT']\n"
+    evaluator = "import helper\ndef evaluate(path):\n    return {'score': f(os.environ.get('API_KEY'))}\n"
+    found, keys = init(tmp_path, OPENEVOLVE | {"evaluator.py": evaluator, "helper.py": helper})
+    assert any(note.startswith("The evaluator reads API_KEY, SIZE, SPLIT.") for note in found["notes"])
+    assert "sandbox" not in keys
 
 
 def test_an_autoresearch_fork_keeps_its_own_files_and_metric(tmp_path):
