@@ -11,7 +11,7 @@ from dataclasses import replace
 from evolve.core.jobs import Job, Outcome
 from evolve.core.text import one_line
 from evolve.errors import InputError
-from evolve.evaluators.execution import diagnosis
+from evolve.evaluators.execution import diagnosis, hints
 from evolve.evaluators.execution.capture import Capture, Tail
 from evolve.evaluators.execution.hints import PORT_IN_USE
 from evolve.evaluators.execution.pipelines import Pipelines
@@ -127,7 +127,11 @@ class _Execution:
             return Outcome("ok")
         if pipelines:
             return self._scorer.of_command(who, readings, runner.area, capture.text())
-        return self._scorer.of_function(readings, capture.result)
+        outcome = self._scorer.of_function(readings, capture.result)
+        if outcome.reason and fitness.program:  # such an evaluator returns its errors, and does not raise them
+            hint = hints.for_failure(runner, who, outcome.reason, f"{capture.complaints()}\n{outcome.feedback}")
+            return replace(outcome, reason=outcome.reason + hint)
+        return outcome
 
     def _run(self, role: Role, program: str | FunctionCall, capture: Capture) -> Exit:
         job, start = self._job, time.monotonic()

@@ -162,4 +162,6 @@ def test_an_evaluators_zero_beside_an_error_is_a_failure(tmp_path, returned, fai
     fitness = {"command": None, "function": "evaluator.py:evaluate", "program": "main.py"}
     outcome = run(make_site(tmp_path, {"evaluator.py": evaluator}, fitness), "")
     assert outcome.status == ("failed" if fails else "ok")
-    assert outcome.reason == ("The function gave score = 0 with an error: No module named jax" if fails else None)
+    if fails:
+        assert outcome.reason.startswith("The function gave score = 0 with an error: No module named jax")
+        assert "`[environment] python` names another" in outcome.reason
