@@ -47,7 +47,7 @@ def autoresearch(survey: Survey) -> Draft | None:
     caches = re.findall(r"""\.cache(?:/|["']\s*[,/]\s*["'])(\w[\w.-]*\w)""", f"{code}\n{survey.text('prepare.py')}")
     mentioned = re.findall(r"~/\.cache/(\w[\w.-]*\w)", text)
     caches += [name for name in mentioned if (Path.home() / ".cache" / name).is_dir()]
-    draft.data = [f"~/.cache/{name}" for name in dict.fromkeys(caches)]
+    draft.data = [f"~/.cache/{name}" for name in dict.fromkeys(caches) if name != "huggingface"]
     missing = (path for path in draft.data if not Path(path).expanduser().exists())
     draft.notes += [f"{path} is missing. Prepare the data first: executions cannot download." for path in missing]
     _share_hub_cache(draft, survey, script)

@@ -129,7 +129,7 @@ def test_autoresearch_gets_its_cache_a_gpu_and_uv(tmp_path):
 def test_autoresearch_reads_downloaded_kernels_but_not_the_token(tmp_path, monkeypatch):
     monkeypatch.delenv("HF_HOME", raising=False)
     monkeypatch.delenv("HF_HUB_CACHE", raising=False)
-    files = AUTORESEARCH | {"train.py": TRAIN + "attention = get_kernel('someone/attention')\n"}
+    files = AUTORESEARCH | {"train.py": TRAIN + "attention = get_kernel('a/b')  # kept in ~/.cache/huggingface\n"}
     found, keys = init(tmp_path / "usual", files)
     assert keys["data"] == ["~/.cache/huggingface/hub"]
     assert any("Run it once yourself" in note for note in found["notes"])
