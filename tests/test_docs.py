@@ -25,7 +25,7 @@ def blocks(page, *languages):
     return [(language, code) for _, language, code in found if language in languages]
 
 
-def test_the_examples_run(tmp_path, monkeypatch, shared_ray):
+def test_the_examples_run(tmp_path, monkeypatch, inline):
     monkeypatch.chdir(tmp_path)
     long_log(tmp_path / "results.tsv")
     first = [ROOT / f"docs/{name}.md" for name in FIRST]

@@ -3,13 +3,12 @@
 from collections import Counter
 from statistics import fmean
 
-from evolve.core.records import UNFINISHED, BASELINE, UNCAPPED, Candidate, Credit, Gain
+from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain
 from evolve.reports import tries
 from evolve.reports.documents import Document, credit_fields
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
-
 
 
 def summary(store: Store, run: StoredRun) -> Document:

@@ -52,7 +52,7 @@ timeout = {timeout}  # seconds for one execution
 {sandbox}
 # network = true
 # variables = ["HF_HOME"]
-# read = ["~/.cache/huggingface"]
+# read = ["~/.cache/huggingface/hub"]
 
 # In the place of --model and --base-url. The key is read from OPENAI_API_KEY.
 # [[models]]

@@ -92,7 +92,7 @@ def winning_file(folder, db, path, before, old, edits):
     return (folder.parent / "winner" / path).read_text()
 
 
-def test_an_openevolve_task_runs_and_an_invalid_program_does_not_win(tmp_path, db, shared_ray):
+def test_an_openevolve_task_runs_and_an_invalid_program_does_not_win(tmp_path, db, inline):
     found, keys = init(tmp_path / "task", OPENEVOLVE)
     assert {path.name for path in (tmp_path / "task").iterdir()} == {*OPENEVOLVE, "evolve.toml"}
     assert (found["kind"], found["todo"], keys["fitness"]["timeout"]) == ("OpenEvolve", [], 45)
@@ -101,14 +101,14 @@ def test_an_openevolve_task_runs_and_an_invalid_program_does_not_win(tmp_path, d
     assert "xxxxx" in winning_file(tmp_path / "task", db, "initial_program.py", PROGRAM, "xx", ["xxxxx", "y" * 20])
 
 
-def test_a_shinka_task_runs_and_an_incorrect_program_does_not_win(tmp_path, db, shared_ray):
+def test_a_shinka_task_runs_and_an_incorrect_program_does_not_win(tmp_path, db, inline):
     found, keys = init(tmp_path / "task", SHINKA)
     assert (found["kind"], found["todo"], keys["fitness"]["timeout"]) == ("ShinkaEvolve", [], 90)
     assert keys["goal"].startswith("Carry as much as the bridge bears.")
     assert "xxxxx" in winning_file(tmp_path / "task", db, "initial.sh", SHINKA["initial.sh"], "xx", ["xxxxx", "y" * 20])
 
 
-def test_an_autoresearch_repository_runs(tmp_path, db, shared_ray):
+def test_an_autoresearch_repository_runs(tmp_path, db, inline):
     found, keys = init(tmp_path / "task", AUTORESEARCH)
     assert (found["kind"], found["todo"], keys["fitness"]["timeout"]) == ("autoresearch", [], 180)
     assert (keys["editable"], keys["context"]) == (["train.py"], ["prepare.py"])

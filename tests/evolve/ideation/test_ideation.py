@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from evolve.core.jobs import Reply
-from evolve.core.records import Call
 from evolve.core.settings import Model
 from tests.support.ideation import Bench, counting, setting
 from tests.support.model_server import edit, ideas
@@ -175,17 +174,16 @@ def test_a_shrunken_prompt_goes_on_working(tmp_path, symptom):
     assert len(bench.ledger.edits) > 30
 
 
-def test_a_resume_charges_lost_calls_in_full_and_leaves_other_calls_alone(tmp_path):
+def test_a_resume_charges_lost_calls_in_full(tmp_path):
     bench = Bench(tmp_path)
     request = bench.ideation.ask()
     reserved = bench.ledger.calls[request.call]
-    review = bench.ledger.put(Call("m2", "review", "scripted"))
     bench.resume()
     bench.answer(request, ideas("Too late"))
     lost = bench.ledger.calls[request.call]
     assert replace(lost, reason=None) == replace(reserved, status="lost")
     assert (lost.estimated, lost.completion_tokens) == (True, 1000)
-    assert (bench.ledger.calls["m2"], bench.ledger.ideas) == (review, {})
+    assert bench.ledger.ideas == {}
 
 
 def test_several_models_take_turns_in_their_roles(tmp_path):

@@ -18,6 +18,6 @@ def launch(inline, tmp_path, db):
 
 
 @pytest.fixture
-def in_background(launch):
+def in_background(launch, on_ray):
     with ThreadPoolExecutor() as threads:
         yield lambda *arguments, **options: threads.submit(launch, *arguments, **options)

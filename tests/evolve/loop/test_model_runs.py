@@ -1,4 +1,4 @@
-"""Whole runs on real Ray, with a scripted model on loopback."""
+"""Whole runs with a scripted model on loopback."""
 
 import itertools
 
@@ -32,7 +32,7 @@ def task(tmp_path):
     return switches_task(tmp_path / "task", ideas="", toml=PRICED)
 
 
-def test_invented_ideas_win_and_every_call_is_stored_without_the_key(launch, task, tmp_path, monkeypatch):
+def test_invented_ideas_win_and_every_call_is_stored_without_the_key(launch, on_ray, task, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with model.serve(researcher()) as server:
         run = launch(task, base_url=server.url, executions=30)
@@ -81,7 +81,7 @@ def test_a_model_that_gave_up_gets_another_chance_on_a_plain_resume(launch, tmp_
         assert run.resume()["best"]["gain"] > 3
 
 
-def test_executions_go_on_while_the_server_is_overloaded(launch, tmp_path, db):
+def test_executions_go_on_while_the_server_is_overloaded(launch, on_ray, tmp_path, db):
     def script(request, answer=researcher()):  # noqa: B008
         busy = len(evolve.Run("r", db).executions()) < 4
         return model.error(429, headers={"Retry-After": "0.1"}) if busy else answer(request)
@@ -123,7 +123,7 @@ def test_a_later_run_of_the_task_is_told_what_was_tried(launch, tmp_path):
     assert "Turn on d" in server.requests[0].prompt
 
 
-def test_check_makes_one_call_and_estimates_the_cost(shared_ray, task):
+def test_check_makes_one_call_and_estimates_the_cost(inline, task):
     with model.serve(lambda _: "OK") as server:
         found = evolve.check(task, repeats=2, base_url=server.url)
     assert len(server.requests) == 1

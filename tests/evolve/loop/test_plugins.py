@@ -17,7 +17,7 @@ def guess(idea):
 """
 
 
-def test_functions_passed_from_python_run_on_the_workers(launch, tmp_path):
+def test_functions_passed_from_python_run_on_the_workers(launch, on_ray, tmp_path):
     weights = {"a": 5, "d": 7}
 
     def fitness(seed):
@@ -56,7 +56,7 @@ def test_an_operator_is_held_to_the_editable_files(launch, tmp_path):
     assert "not editable" in run.status()["warnings"][0]
 
 
-def test_a_coding_agent_implements_an_idea_in_words(launch, tmp_path):
+def test_a_coding_agent_implements_an_idea_in_words(launch, on_ray, tmp_path):
     agent = """grep -q "switch b" "$EVOLVE_IDEA_FILE" && sed -i "s/b = False/b = True/" model.py"""
     files = {"ideas/words.md": "# Use switch b\n"}
     run = launch(switches_task(tmp_path / "task", "", toml=f"{TOML}[agent]\ncommand = '{agent}'\n", files=files))

@@ -1,4 +1,4 @@
-"""Whole runs on real Ray, with no model."""
+"""Whole runs with no model."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def tree(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_good_ideas_are_combined_confirmed_and_credited(launch, tmp_path, any_db):
+def test_good_ideas_are_combined_confirmed_and_credited(launch, on_ray, tmp_path, any_db):
     task = switches_task(tmp_path / "task", noise=0.1)
     before = tree(task)
     run = launch(task, db=any_db, executions=40)
@@ -145,7 +145,7 @@ def test_an_execution_cannot_read_the_database_even_in_an_allowed_folder(launch,
     assert "runs.db: Permission denied" in run.show("e1")["output"]
 
 
-def test_a_request_that_no_node_can_meet_is_reported(launch, tmp_path):
+def test_a_request_that_no_node_can_meet_is_reported(launch, on_ray, tmp_path):
     with pytest.raises(evolve.RunError, match=r"No node has.*gpus = 64"):
         launch(switches_task(tmp_path / "task", toml=TOML + "[resources]\ngpus = 64"))
 

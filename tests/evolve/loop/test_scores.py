@@ -12,7 +12,7 @@ for step in (1, 2, 4):
 LOSS = TOML.replace('maximize = "score"', 'minimize = "val_loss"')
 
 
-def test_check_shows_its_lines_and_proposes_the_seed(shared_ray, tmp_path):
+def test_check_shows_its_lines_and_proposes_the_seed(inline, tmp_path):
     found = evolve.check(switches_task(tmp_path, "a", toml=LOSS, files={"score.py": TRAINING}), repeats=2)
     assert found["lines"][0] == {"val_loss": f"step 4: train loss 1.5, val loss {found['scores'][0]:.4f}"}
     assert found["noise"] == 0

@@ -174,7 +174,7 @@ def test_winding_down_waits_for_the_jobs_in_flight():
     search.wind_down("Stopped.")
     assert (bench.ask(), search.ideas_wanted(), bench.schedule.done) == (None, 0, False)
     bench.execute(running)
-    assert bench.ask().purpose == "confirmation"
+    assert bench.step().purpose == "confirmation"
     assert (bench.finish().confirmed, search.stop_reason) == (True, "Stopped.")
 
 
