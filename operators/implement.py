@@ -22,7 +22,7 @@ _MARKER = re.compile(r"^[ \t]*+(={7,}+(?=\s*?$)|<{7,}+|>{7,}+)", re.M)
 
 
 @dataclass(frozen=True)
-class Order:
+class EditOrder:
     """An idea to implement, and all that is known of earlier tries."""
 
     idea: Idea
@@ -39,7 +39,7 @@ class Implementation:
     obsolete: bool = False  # declined since the code has no need of it
 
 
-def prompt(briefing: Briefing, order: Order, scores: Sequence[str], room: int) -> str:
+def prompt(briefing: Briefing, order: EditOrder, scores: Sequence[str], room: int) -> str:
     """Ask a model for the edit, with markers of a width that no line of the code has."""
     texts = (readable(content) or "" for content in briefing.code.files.values())
     taken = {len(marker) for text in texts for marker in _MARKER.findall(text)}
@@ -47,7 +47,7 @@ def prompt(briefing: Briefing, order: Order, scores: Sequence[str], room: int) -
     return render("implement.md", briefing, room, order=order, scores=scores, width=width)
 
 
-def agent_prompt(briefing: Briefing, order: Order, scores: Sequence[str], room: int) -> str:
+def agent_prompt(briefing: Briefing, order: EditOrder, scores: Sequence[str], room: int) -> str:
     """Ask a coding agent, which has the files at hand, for the edit."""
     return render("agent.md", briefing, room, order=order, scores=scores)
 

@@ -22,7 +22,7 @@ from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, is_s
 from evolve.ideation.findings import Findings
 from evolve.ideation.repeats import Repeats
 from evolve.operators import implement
-from evolve.operators.implement import Implementation, Order
+from evolve.operators.implement import EditOrder, Implementation
 from evolve.operators.prompting import Briefing
 from evolve.operators.replies import answer
 from evolve.task.task import Task
@@ -149,13 +149,13 @@ class Implementer:
     def _rejected(self, current: _Round) -> list[Call]:
         return [call for call in self._answered(current.idea.id) if call.base == current.shown and call.status != "ok"]
 
-    def _order(self, current: _Round) -> Order:
+    def _order(self, current: _Round) -> EditOrder:
         rejected = self._rejected(current)[-1:]
         # An idea that waits for its first edit may have one from an earlier run, which no longer fits.
         related = (current.idea.id, *current.idea.parents[:2])
         earlier = [edit for idea in related for edit in self._ledger.edits_of(idea)[-1:]]
         edits = [current.revises] if current.revises else earlier
-        return Order(
+        return EditOrder(
             current.idea,
             [(self._ledger.ideas[edit.idea].title, self._diff(edit)) for edit in edits],
             self._findings.crash(current.crash) if current.crash else None,

@@ -10,7 +10,7 @@ from evolve.core.records import Idea
 from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
 from evolve.operators import implement
-from evolve.operators.implement import Order
+from evolve.operators.implement import EditOrder
 from evolve.operators.prompting import ROOM, Briefing, readable
 from evolve.task.load import load_task
 from tests.support.model_server import edit, whole_file
@@ -139,7 +139,7 @@ def test_a_mistake_after_a_divider_in_the_file_does_not_split_the_block_there(ap
 def test_a_file_that_holds_markers_is_edited_with_wider_ones(task, applied):
     files = {"a.md": BLOCK.encode()}
     assert "\n<<<<<<<<<<< SEARCH\n" in implement.prompt(
-        Briefing(task, Snapshot(files)), Order(Idea("i1", "T")), [], ROOM
+        Briefing(task, Snapshot(files)), EditOrder(Idea("i1", "T")), [], ROOM
     )
     reply = f"FILE: a.md\n{'<' * 11} SEARCH\n{BLOCK}{'=' * 11}\n{BLOCK}!\n{'>' * 11} REPLACE"
     assert applied(reply, files) == {"a.md": BLOCK.encode() + b"!\n"}
@@ -403,7 +403,7 @@ def test_a_file_that_is_called_new_may_share_a_name(applied):
 def test_a_file_is_shown_and_written_in_its_own_encoding(task, applied, encoding, first, word):
     old, new = (f"{first}\n{word} {number}\n" for number in (1, 2))
     files = {"a.md": old.encode(encoding)}
-    assert f"\n{word} 1\n" in implement.prompt(Briefing(task, Snapshot(files)), Order(Idea("i1", "T")), [], ROOM)
+    assert f"\n{word} 1\n" in implement.prompt(Briefing(task, Snapshot(files)), EditOrder(Idea("i1", "T")), [], ROOM)
     for reply in (
         edit("a.md", f"{word} 1", f"{word} 2"),
         whole_file("a.md", new.removeprefix("\ufeff")),

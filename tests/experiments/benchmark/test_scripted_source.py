@@ -98,7 +98,9 @@ def test_a_crossover_unites_both_programs(source):
 def test_our_own_prompts_are_answered_over_http_in_a_form_that_we_read(digits, source):
     task, parent = load_task(digits.folder), build(source, "Add momentum")
     briefing = Briefing(task, parent)
-    order = implement.Order(Idea("i1", "Predict with averaged weights", "", "scripted", "invent"), [], None, None, "")
+    order = implement.EditOrder(
+        Idea("i1", "Predict with averaged weights", "", "scripted", "invent"), [], None, None, ""
+    )
     prompts = [invent.prompt(briefing, invent.Digest(), "invent", [], 4, None, 9000)]
     prompts.append(implement.prompt(briefing, order, [], 9000))
     with (

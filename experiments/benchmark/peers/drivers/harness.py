@@ -63,7 +63,7 @@ def _score_here(folder: str, seed: int) -> Any:
             sys.modules.pop(path.stem, None)
 
 
-class PeerOrder:
+class Order:
     """One run, as the benchmark ordered it."""
 
     def __init__(self) -> None:
