@@ -37,6 +37,7 @@ class Model(Section):
 
 
 def _check_address(address: str) -> str:
+    # A ray:// address is refused when the cluster is joined, and not here, so that a run stored with one still opens.
     port = re.fullmatch(r"(?:ray://)?[\w.:\[\]-]+:(\d{1,5})", address, re.ASCII)
     if address != "auto" and not (port and int(port[1]) < 2**16):
         raise ValueError(f"{address!r} is not a Ray address; give HOST:PORT, or 'auto' on a node of the cluster")

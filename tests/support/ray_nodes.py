@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
-from evolve.executors.ray.cluster import loopback_only
+from evolve.executors.ray.embedded import loopback_only
 
 if __name__ == "__main__":
     with loopback_only(), tempfile.TemporaryDirectory(dir="/tmp") as sockets:

@@ -1,9 +1,7 @@
-"""Starts an embedded Ray on loopback, or joins a cluster."""
+"""Connects to Ray, and says how much room it has. Joining a cluster uses only Ray's public names."""
 
 import logging
-import math
 import os
-import secrets
 import shutil
 import signal
 import socket
@@ -11,30 +9,16 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
-from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import ray
-from ray import _raylet
-from ray._private import node, ray_constants, services
+from ray.job_config import JobConfig
 
 from evolve.core.pace import announced
 from evolve.core.text import one_line
 from evolve.errors import RunError
 from evolve.task.spec import Resources
 
-_EMBEDDED = {
-    # Despite its name, this is what keeps Ray on 127.0.0.1, on Linux too.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_AUTH_MODE": "token",
-    # Executions inherit it, and Ray's default of 15 would distort timeouts and timing scores.
-    "RAY_worker_niceness": "0",
-}
-# The dashboard's process probes the metadata addresses even when it and usage statistics are turned off.
-# The autoscaler and the log forwarder have nothing to do on one machine, and would slow the start.
-_NOT_STARTED = ("start_api_server", "start_monitor", "start_log_monitor")
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _SOCKET_FOLDER_BYTES = 26  # leaves room for Ray's own 64 bytes within a socket path's 103
 
@@ -47,36 +31,19 @@ def connected(address: str | None, workers: int, resources: Resources) -> Iterat
     """
     with ExitStack() as stack:
         if own := not ray.is_initialized():
-            # Under `uv run`, Ray would upload the current folder, secrets and all.
-            stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
             scratch = tempfile.mkdtemp(prefix="ray-", dir=_short_temporary_folder())
             stack.callback(shutil.rmtree, scratch, ignore_errors=True)
             if address:
+                _refuse_client(address)
                 _knock(address)
-                options = {"address": address}
+                options = {"address": address, "job_config": _NoUpload()}
             else:
-                stack.enter_context(loopback_only())
-                # `timeout` signals our whole process group. If Ray's processes died of that, Ray would end us mid-word.
-                apart = partial(services.ConsolePopen, process_group=0)
-                stack.enter_context(patch.object(services, "ConsolePopen", apart))
-                options = _embedded_options(scratch, workers, resources)
+                from evolve.executors.ray import embedded
+
+                options = stack.enter_context(embedded.start_options(scratch, workers, resources))
             stack.callback(ray.shutdown)
             _init(options, scratch)
         yield own
-
-
-@contextmanager
-def loopback_only() -> Iterator[None]:
-    """Ray nodes started inside the block listen on loopback alone, want a token, and ask no cloud metadata service."""
-    token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
-    with ExitStack() as stack:
-        stack.callback(_reread_environment)
-        stack.enter_context(patch.dict(os.environ, _EMBEDDED | {"RAY_AUTH_TOKEN": token}))
-        _reread_environment()
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        for method in _NOT_STARTED:
-            stack.enter_context(patch.object(node.Node, method, lambda *_, **__: None))
-        yield
 
 
 def slots(resources: Resources) -> int:
@@ -85,6 +52,7 @@ def slots(resources: Resources) -> int:
 
 
 def slots_by_node(resources: Resources) -> dict[str, int]:
+    """How many executions each living node can hold at once, by the node's id."""
     wanted = {"CPU": resources.cpus, "GPU": resources.gpus, "memory": resources.memory or 0}
     return {
         each["NodeID"]: int(min(each["Resources"].get(name, 0) / need for name, need in wanted.items() if need) + 1e-6)
@@ -98,29 +66,23 @@ def no_room(resources: Resources) -> str:
     return f"No node has what one execution asks for: cpus = {resources.cpus:g}, gpus = {resources.gpus:g}{memory}."
 
 
-def _reread_environment() -> None:
-    """Ray reads its variables when it is imported, which may be long ago."""
-    core: Any = _raylet
-    core.Config.initialize("")
-    core.AuthenticationTokenLoader.instance().reset_cache()
+class _NoUpload(JobConfig):
+    """Under `uv run`, Ray asks to upload the current folder and to start its workers through uv. This declines both.
 
+    The runtime environment of a submitted job names a folder that is already uploaded, and is kept.
+    """
 
-def _embedded_options(scratch: str, workers: int, resources: Resources) -> dict[str, Any]:
-    return {
-        "address": "local",
-        "include_dashboard": False,
-        # Ray's CPUs are only a count, so this lets `workers` exceed the cores.
-        "num_cpus": math.ceil(workers * resources.cpus),
-        "num_gpus": None if resources.gpus else 0,
-        "object_store_memory": 512 * 2**20,
-        "_temp_dir": scratch,
-    }
+    def set_runtime_env(self, runtime_env: Any, validate: bool = False) -> None:
+        if runtime_env and runtime_env.get("working_dir") == os.getcwd():
+            runtime_env = {key: runtime_env[key] for key in runtime_env.keys() - {"working_dir", "py_executable"}}
+        super().set_runtime_env(runtime_env, validate)
 
 
 def _init(options: dict[str, Any], scratch: str) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
         # Ray puts the current folder on its workers' import path, where a user's files would shadow real modules.
+        # An empty current folder also means that Ray can never upload the user's, secrets and all.
         with chdir(scratch), announced("Starting Ray" if options["address"] == "local" else "Joining the cluster"):
             ray.init(**options, **_QUIET)
     except Exception as error:  # Ray has no common class for what can go wrong here
@@ -132,11 +94,21 @@ def _init(options: dict[str, Any], scratch: str) -> None:
             signal.signal(signal.SIGTERM, handler)
 
 
+def _refuse_client(address: str) -> None:
+    """Through Ray Client the coordinator is on no node, so model calls and their API key would leave this machine."""
+    meant = os.environ.get("RAY_ADDRESS", address) if address == "auto" else address
+    if meant.startswith("ray://"):
+        raise RunError(
+            f"{meant} is an address for Ray Client, which is not supported. Run this command on a node of the "
+            "cluster, with the HOST:PORT of its head (port 6379 by default), or submit it with `ray job submit`."
+        )
+
+
 def _knock(address: str) -> None:
-    """Ray would retry a wrong address for many minutes."""
+    """Raise `RunError` at once if nothing listens at the address. Ray would retry it for many minutes."""
     if address == "auto":
         return
-    host, _, port = address.removeprefix("ray://").rpartition(":")
+    host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:

@@ -12,9 +12,10 @@ from contextlib import contextmanager
 import pytest
 
 import evolve
+from evolve.core.settings import Settings
 from evolve.experiments.benchmark.isolation import is_isolated
 from tests.support import ray_nodes
-from tests.support.processes import EVOLVE, executions, until
+from tests.support.processes import EVOLVE, command, executions, until
 from tests.support.tasks import TOML, gated_task, switches_task, write_files
 
 RAY = {
@@ -29,6 +30,13 @@ GATED = """\
 import os, time, model
 while any(getattr(model, name) for name in "abcdef") and not os.path.exists("{gate}/open"):
     time.sleep(0.1)
+"""
+JOINS = """\
+import json, sys, ray
+from evolve.executors.ray.cluster import connected
+from evolve.task.spec import Resources
+with connected(sys.argv[1], 1, Resources()):
+    print(json.dumps([dict(ray.get_runtime_context().runtime_env), "evolve.executors.ray.embedded" in sys.modules]))
 """
 
 
@@ -63,8 +71,8 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
 
     with cluster(tmp_path / "nodes") as (address, order):
         arguments = [private / "task", "--name", "r", "--address", address, "--workers", "6", "--executions", "40"]
-        command = ["unshare", "--mount", "sh", "-c", hide, "sh", *EVOLVE, "run", *arguments, "--db", db, "--json"]
-        with subprocess.Popen(command, env=os.environ | RAY, stdout=subprocess.PIPE) as coordinator:
+        hidden = ["unshare", "--mount", "sh", "-c", hide, "sh", *EVOLVE, "run", *arguments, "--db", db, "--json"]
+        with subprocess.Popen(hidden, env=os.environ | RAY, stdout=subprocess.PIPE) as coordinator:
             try:
                 until(running)
                 assert "No node has" in evolve.Run("r", db).status()["warnings"][0]
@@ -119,3 +127,21 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
             finally:
                 head.terminate()
     assert evolve.Run("r", db).status()["best"]["gain"] == 5
+
+
+def test_joining_under_uv_run_uploads_nothing_and_needs_no_private_name(tmp_path):
+    folder = write_files(tmp_path / "project", {".env": "KEY=secret"})
+    environment = os.environ | RAY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}
+    with cluster(tmp_path / "nodes") as (address, _):
+        uv = ["uv", "run", "--offline", "--no-project", sys.executable, "-c", JOINS, address]
+        printed = subprocess.run(uv, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True, timeout=120)
+    assert json.loads(printed.stdout) == [{}, False]
+
+
+@pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "auto"])
+def test_ray_client_is_refused_but_stored_settings_that_name_it_still_open(tmp_path, db, address):
+    task, variables = switches_task(tmp_path / "task", "a"), {"RAY_ADDRESS": "ray://127.0.0.1:10001"}
+    result = command("run", task, "--address", address, db=db, env=variables)
+    assert result.returncode == 1
+    assert "Ray Client, which is not supported" in " ".join(result.stderr.split())
+    assert Settings.model_validate_json(json.dumps({"address": address})).address == address

@@ -1,0 +1,150 @@
+"""Prepares Ray for an embedded start: on loopback, behind a token, and with no request to a cloud metadata service.
+
+Ray has no public switch for some of this, so this module replaces private names of Ray while the embedded Ray runs.
+Any release may change those names. Each is therefore checked first, and if one has changed, Ray is not started.
+"""
+
+import math
+import os
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+import ray
+
+from evolve.errors import RunError
+from evolve.task.spec import Resources
+
+SUPPORTED = "ray>=2.54,<2.62"  # the same range as in setup.cfg
+
+_VARIABLES = {
+    # Despite its name, this is what keeps Ray on 127.0.0.1, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    # Executions inherit their worker's niceness, and Ray's default of 15 would distort timeouts and timing scores.
+    "RAY_worker_niceness": "0",
+}
+_CONSTANTS = "ray._private.ray_constants"
+_NODE = "ray._private.node.Node"
+# The dashboard's process probes the metadata addresses even when it and usage statistics are turned off.
+# The autoscaler and the log forwarder have nothing to do on one machine, and would slow the start.
+_SKIPPED_STARTS = ("start_api_server", "start_monitor", "start_log_monitor")
+# These are a node's other `start_` methods. One that is in neither list may start a process that leaves loopback.
+_HARMLESS_STARTS = (
+    "start_head_processes",
+    "start_ray_processes",
+    "start_gcs_server",
+    "start_raylet",
+    "start_reaper_process",
+    "start_ray_client_server",
+)
+
+
+@contextmanager
+def start_options(scratch: str, workers: int, resources: Resources) -> Iterator[dict[str, Any]]:
+    """Yield the arguments with which `ray.init` starts an embedded Ray. Start it, and shut it down, inside the block.
+
+    Ray keeps its files in `scratch`. Raises `RunError` if the installed Ray cannot be kept private.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(loopback_only())
+        # Under `uv run`, Ray would upload the current folder and start its workers through uv.
+        stack.enter_context(_replaced(_CONSTANTS, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # `timeout` signals our whole process group, and if Ray's processes died of that, Ray would end this process
+        # before it had saved the run. On macOS they have to stay in the group, which is how Ray cleans them up there.
+        if sys.platform == "linux":
+            in_own_group = partial(_find("ray._private.services.ConsolePopen"), process_group=0)
+            stack.enter_context(_replaced("ray._private.services", "ConsolePopen", in_own_group))
+        yield {
+            "address": "local",
+            "include_dashboard": False,
+            # Ray's CPUs are only a count, so this lets `workers` exceed the cores.
+            "num_cpus": math.ceil(workers * resources.cpus),
+            "num_gpus": None if resources.gpus else 0,
+            "object_store_memory": 512 * 2**20,
+            "_temp_dir": scratch,
+        }
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Ray nodes started inside the block listen on loopback alone, want a token, and ask no cloud metadata service.
+
+    Raises `RunError` if the installed Ray cannot be held to that.
+    """
+    starts = {name for name in dir(_find(_NODE)) if name.startswith("start_")}
+    if unknown := starts.difference(_SKIPPED_STARTS, _HARMLESS_STARTS):
+        raise _refusal(f"{_NODE}.{min(unknown)} is new, and may start a process that reaches the network")
+    token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+    with ExitStack() as stack:
+        stack.enter_context(_environment(_VARIABLES | {"RAY_AUTH_TOKEN": token}))
+        stack.enter_context(_replaced(_CONSTANTS, "ENABLE_RAY_CLUSTER", False))
+        for method in _SKIPPED_STARTS:
+            stack.enter_context(_replaced(_NODE, method, lambda *_, **__: None))
+        # A name can outlive its meaning, so Ray is also asked what it now intends to do.
+        if (address := ray.util.get_node_ip_address()) not in ("127.0.0.1", "::1"):
+            raise _refusal(f"it would listen on {address}")
+        if _call("ray._raylet.get_authentication_mode") != _find("ray._raylet.AuthenticationMode.TOKEN"):
+            raise _refusal("it would not ask for a token")
+        yield
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set these variables for Ray. Leaving the block restores the whole environment, since Ray sets some itself."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        _reread_environment()
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+        _reread_environment()
+
+
+def _reread_environment() -> None:
+    """Ray reads its variables when it is imported, which may be long ago."""
+    _call("ray._raylet.Config.initialize", "")
+    _call("ray._raylet.AuthenticationTokenLoader.reset_cache", _call("ray._raylet.AuthenticationTokenLoader.instance"))
+
+
+@contextmanager
+def _replaced(owner: str, name: str, substitute: object) -> Iterator[None]:
+    """Replace a switch with a switch, or a function with a function, for as long as the block lasts."""
+    original = _find(f"{owner}.{name}")
+    if not (callable(original) if callable(substitute) else isinstance(original, type(substitute))):
+        raise _refusal(f"{owner}.{name} has changed")
+    setattr(_find(owner), name, substitute)
+    try:
+        yield
+    finally:
+        setattr(_find(owner), name, original)
+
+
+def _call(name: str, *arguments: object) -> Any:
+    try:
+        return _find(name)(*arguments)
+    except TypeError as error:
+        raise _refusal(f"{name} has changed") from error
+
+
+def _find(name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise _refusal(f"{name} is missing") from error
+
+
+def _refusal(cause: str) -> RunError:
+    return RunError(
+        f"Ray {ray.__version__} was not started, because it cannot be kept private to this machine: {cause}. "
+        f"Install a supported release with `pip install '{SUPPORTED}'`, "
+        "or start a Ray cluster yourself and join it with --address."
+    )
