@@ -1,4 +1,8 @@
-"""What the screening stages measured, and whether each agrees with the full score."""
+"""What the screening stages measured, and whether each agrees with the full score.
+
+A *pair* is an edit that had both a stage and a full execution. A stage's *evidence* is the rank correlation of the two
+changes over its pairs, in standard errors above zero.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,26 +18,28 @@ from evolve.core.view import LedgerView
 from evolve.evaluators.proxy.ranks import crashes_last, evidence, spearman
 from evolve.task.spec import Fitness
 
-_WINDOW = 120  # the latest screened edits that a stage is judged on
-# A stage is the user's own choice, and one that is dropped gives back what it screened out. So little evidence will do.
+_WINDOW = 120  # a stage is judged on this many of its latest edits
+# A stage comes into use with this many pairs and this much evidence. The bar is low because the user chose the stage,
+# and because the ideas that it screened out are given back if it is dropped later.
 _EARN_PAIRS, _EARN_EVIDENCE = 5, 0.8
-_CLEAR_EVIDENCE = 1.64  # from here on, it may hold back a modest gain too
-# The evidence below which it is dropped, by the number of pairs, and straight in between.
+_CLEAR_EVIDENCE = 1.64  # with this much evidence, a stage may also hold back an idea whose gain is small
+# A stage is dropped if its evidence is below a threshold, which rises in a straight line with the number of pairs.
 _DROP_PAIRS, _DROP_EVIDENCE = (8, 34), (-0.3, 1.0)
-_ALWAYS_PASS = 0.3  # the best share of a stage's results, even if all lose to their base, which may have been lucky
+# This top share of a stage's results passes even if all are worse than their base, whose score may have been lucky.
+_ALWAYS_PASS = 0.3
 
 StageState = Literal["on trial", "in use", "dropped"]
 
 
 @dataclass(frozen=True)
 class StageResult:
-    """One edit at one stage: its execution, and that of the program that it was written on."""
+    """One edit at one stage: the execution of the code after the edit, and that of the code before it (`base`)."""
 
     execution: Execution
     base: Execution
 
     def change(self, objective: Objective) -> float | None:
-        """Positive when better. `None` if it crashed, or if the stage does not print this objective."""
+        """The edit's gain over its base, or `None` if it crashed or the stage does not print this objective."""
         if self.execution.status != "ok" or objective.name not in self.execution.metrics.keys() & self.base.metrics:
             return None
         return objective.sign * (self.execution.metrics[objective.name] - self.base.metrics[objective.name])
@@ -41,11 +47,13 @@ class StageResult:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well a stage agrees with the full score, and whether it may therefore screen ideas out."""
+
     state: StageState
     reason: str
     pairs: int = 0  # edits that had both this stage and a full execution
-    spearman: float | None = None  # between their two changes, with a crash ranked last
-    bar: float = 0.0  # an idea with a change from here up goes on
+    spearman: float | None = None  # between the stage's change and the full change, with a crash ranked last
+    bar: float = 0.0  # an idea passes the stage if its change is at least this
 
 
 @dataclass(frozen=True)
@@ -56,8 +64,8 @@ class StageRecord:
     state: StageState
     reason: str
     executions: int
-    seconds: float  # in all
-    relative_cost: float | None  # of its mean execution, against the mean full one
+    seconds: float  # the total of its executions
+    relative_cost: float | None  # its mean seconds, as a share of the mean seconds of a full execution
     pairs: int
     spearman: float | None
     screened_out: int
@@ -98,7 +106,7 @@ class Screenings:
         return StageResult(execution, base) if execution and base and base.status == "ok" else None
 
     def last_reading(self, idea: str) -> StageResult | None:
-        """That of the last stage that the idea's latest edit reached."""
+        """The result of the idea's latest edit at the last stage that it reached."""
         edits, stages = self._ledger.edits_of(idea)[-1:], reversed(self._fitness.stages)
         return next(filter(None, (self.reading(edit, stage.name) for stage in stages for edit in edits)), None)
 
@@ -117,7 +125,7 @@ class Screenings:
         correlation = spearman(crashes_last([one for one, _ in pairs]), crashes_last([other for _, other in pairs]))
         scores = [change for _, change in changes if change is not None]
         strength = evidence(correlation, len(pairs))
-        # A gain is held back only if it is no larger than most of those that the stage promised in vain.
+        # The bar rises above zero only as far as the stage's false gains, which the full score did not bear out.
         vain = [change for change, full in pairs if change is not None and full is not None and change > 0 >= full]
         doubtful = float(np.quantile(vain, 0.75)) if vain and strength >= _CLEAR_EVIDENCE else 0.0
         bar = min(doubtful, float(np.quantile(scores, 1 - _ALWAYS_PASS))) if scores else 0.0

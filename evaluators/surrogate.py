@@ -19,18 +19,23 @@ from scipy.linalg import lapack
 
 from evolve.evaluators.warp import BENDS, Floats, Warp
 
-_FREQUENCIES = np.array([0.35, 0.9, 1.7, 3.1])  # of the waves that make up a knob's curve, for each step of the knob
+# A knob's curve is a sum of waves with these frequencies, in radians for each step of the knob.
+_FREQUENCIES = np.array([0.35, 0.9, 1.7, 3.1])
 _AMPLITUDES = np.array([0.6, 0.3, 0.14, 0.04])
 _WAVES = 2 * len(_FREQUENCIES)
-_REACH = 3.5  # candidates that differ in this many typical ideas have little interaction in common
-_EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom
+# Candidates that differ in this many typical ideas have little interaction in common.
+_REACH = 3.5
+_EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom of the heavy-tailed (Student's t) priors
+# The constant's prior variance is large, so that the data alone decide it.
 _CONSTANT = 25.0
-_SHARED = 0.1  # the variance of the mean effect of all ideas, against that of one
-_STRAIGHT = 1.0  # by how much log-likelihood a bent warp must beat the straight one
+_SHARED = 0.1  # the variance of the mean effect of all ideas, as a share of the variance of one effect
+_STRAIGHT = 1.0  # a bent warp is chosen only if it beats the straight one by this much log-likelihood
 _WARM_STEPS = 3
 
 
 class Inputs(NamedTuple):
+    """Candidates, described by the ideas that they carry and the values of those ideas' knobs."""
+
     loads: Floats  # (m, p): 0 without the idea, 1 with it as written
     knobs: Floats  # (m, q): in steps from the value as written; 0 without the idea
     owners: NDArray[np.intp]  # (q,): the idea of each knob
@@ -43,20 +48,23 @@ class Variances(NamedTuple):
 
 
 class Stance(NamedTuple):
-    """What the model expects before it has seen much."""
+    """How much interaction between ideas the surrogate expects before it has seen much data."""
 
-    interaction: float  # its variance, against that of one effect
-    steps: int  # of a fit from nothing; fewer keep it nearer to that
+    interaction: float  # the interaction's prior variance, as a multiple of the variance of one effect
+    steps: int  # the fixed-point steps of a fresh fit; fewer steps keep the variances nearer to their start
 
 
-# A search does better when it trusts an effect only near the candidates in which it was seen. For an estimate that
-# would only widen the interval, so there the data have to show the interaction.
+# The search uses WARY, because it does better when it trusts an effect only near the candidates in which it was seen.
+# Estimates use PLAIN, because assumed interaction would only widen their intervals, so the data have to show it.
 WARY, PLAIN = Stance(3.0, 5), Stance(0.1, 12)
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Candidates as the model sees them. Their posterior covariance is their prior one less `explained` squared."""
+    """The posterior mean and variance of some candidates' levels.
+
+    Their posterior covariance is their prior covariance minus `explained @ explained.T`.
+    """
 
     inputs: Inputs
     mean: Floats  # (m,)
@@ -65,7 +73,12 @@ class Projection:
 
 
 class Surrogate:
-    """Fitted on construction. `scores[i]` holds every score of candidate i; higher is better; row 0 is the baseline."""
+    """Predicts the level of any combination of ideas. It is fitted on construction.
+
+    `scores[i]` holds every score of candidate i. Higher is better, and candidate 0 is the baseline. `exact` says that
+    the scores have no noise. `bend` is the warp's bend, or `None` to fit the scores unwarped. `start` holds the
+    variances of an earlier fit to go on from.
+    """
 
     def __init__(
         self,
@@ -77,7 +90,8 @@ class Surrogate:
         stance: Stance = PLAIN,
     ) -> None:
         self._inputs, self._exact, self._stance = inputs, exact, stance
-        self._outliers = bend is not None  # among rates, the rare outcome is the very thing to explain
+        # A fit of rates discounts no outliers, because the rare outcome is the very thing that it has to explain.
+        self._outliers = bend is not None
         self._tuned = np.flatnonzero(inputs.knobs.any(axis=0))
         self._waves = _waves(inputs.knobs[:, self._tuned])
         self._read(scores, bend)
@@ -98,7 +112,7 @@ class Surrogate:
         earlier: "Surrogate | None" = None,
         stance: Stance = PLAIN,
     ) -> "Surrogate":
-        """Go on from an earlier fit, which is quick, or start afresh and choose the warp too."""
+        """Fit the scores. An `earlier` fit makes this quick, and lends its bend; a fresh fit takes the likeliest."""
         if earlier and earlier._exact == exact:
             return cls(inputs, scores, exact, earlier.warp.bend, earlier.variances, stance)
         bends = BENDS if len(scores) >= 10 else BENDS[:1]
@@ -106,7 +120,7 @@ class Surrogate:
 
     @classmethod
     def fit_rates(cls, inputs: Inputs, outcomes: Sequence[Sequence[float]], earlier: "Surrogate | None") -> "Surrogate":
-        """Fit outcomes of 0 and -1 as they are, so that a level is minus the rate of the latter."""
+        """Fit outcomes of 0 and -1 without a warp, so that a predicted level is minus the chance of a -1."""
         return cls(inputs, outcomes, False, None, earlier.variances if earlier else None)
 
     def mean(self, inputs: Inputs) -> Floats:
@@ -149,7 +163,10 @@ class Surrogate:
         return interaction
 
     def _step(self, interaction: Floats) -> None:
-        """Scale each variance by how much of the data it explains (`used`) over how much it should (`due`)."""
+        """Take one fixed-point step on the variances and weights.
+
+        Each is scaled by how much of the data its term explains (`used`), over how much it is expected to (`due`).
+        """
         inverse = self._whiten.T @ self._whiten
         effect, shared, noise = self.variances
         used, due = self._usage(self._inputs.loads) * self._idea_variances
@@ -173,6 +190,7 @@ class Surrogate:
         self.variances = Variances(*(float(np.clip(variance, 1e-10, 1e6)) for variance in (effect, shared, noise)))
 
     def _usage(self, features: Floats) -> Floats:
+        """The `used` and `due` of each column of features, for a variance of 1, as two rows."""
         whitened = self._whiten @ features
         return np.array([(self._alpha @ features) ** 2, np.einsum("ij,ij->j", whitened, whitened)])
 
@@ -213,7 +231,10 @@ class Surrogate:
 
 
 def _waves(knobs: Floats) -> Floats:
-    """(m, q) to (m, q * waves): features whose weighted sum is a smooth curve through 0 at the value as written."""
+    """Turn knob values (m, q) into features (m, q * waves).
+
+    Any weighted sum of a knob's features is a smooth curve that is 0 at the value which the idea was written with.
+    """
     waves = np.zeros((*knobs.shape, _WAVES))
     moved = knobs != 0
     angles = knobs[moved][:, None] * _FREQUENCIES

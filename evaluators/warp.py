@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 BENDS = (0.0, 0.7, 3.0)  # from straight to nearly logarithmic
-_DEEPEST = 1000.0  # in spreads below the top: a score under that has diverged, and its size says nothing more
-_HOPELESS = 3.0  # in spreads below the top: how much worse than that a score is does not matter to the search
+# Scores are clipped at this many spreads from the top. Beyond it a run has diverged, and its score says nothing more.
+_DEEPEST = 1000.0
+# A candidate this many spreads below the top is hopeless, and how much worse it is does not matter to the search.
+_HOPELESS = 3.0
 
 
 @dataclass(frozen=True)
 class Warp:
-    """Straight above the best score, and logarithmic below it by `bend`. Higher is better on both sides."""
+    """Maps scores to levels (`forward`) and levels to scores (`back`). Higher is better on both scales.
+
+    `top` is the best mean score, and has level 0. `spread` is a typical distance below it, and is the unit of levels.
+    The map is straight above `top`. Below it, a larger `bend` compresses bad scores more, as a logarithm does.
+    """
 
     top: float = 0.0
     spread: float = 1.0
@@ -30,7 +36,7 @@ class Warp:
         real = np.sort(gaps[gaps > 1e-12 * abs(top)])
         if not len(real):
             return cls(top, abs(top) or 1.0, bend)
-        # While there are few scores, most of them may have diverged.
+        # While there are few scores, most may have diverged, so gaps beyond a millionfold jump do not set the spread.
         cliffs = np.flatnonzero(real[1:] > 1e6 * np.maximum(real[:-1], gaps[0]))
         sane = real[: cliffs[0] + 1] if len(cliffs) else real
         return cls(top, max(float(sane[(len(sane) - 1) // 2]), float(gaps[0]) / 30), bend)
@@ -50,7 +56,7 @@ class Warp:
         return self.top - self.spread * math.expm1(min(-level * self.bend, 50)) / self.bend
 
     def log_slope(self, scores: Floats) -> float:
-        """The term that makes likelihoods under different bends comparable."""
+        """The log-Jacobian of the warp at these scores, which makes likelihoods under different bends comparable."""
         return -float(np.log1p(self.bend * np.maximum(self._depth(scores), 0)).sum())
 
     def _depth(self, scores: Floats) -> Floats:
@@ -58,9 +64,10 @@ class Warp:
 
 
 def floored(scores: Sequence[Sequence[float]]) -> list[list[float]]:
-    """Give each hopeless candidate one score, a floor that lies below the baseline's in row 0.
+    """Replace the scores of each hopeless candidate with one score, a floor that lies below the baseline's.
 
-    The size of a disaster would otherwise pass for the size of effects, and make every doubt look large.
+    Row 0 is the baseline. Without the floor, the surrogate would take the size of a disaster for the usual size of an
+    effect, and be far too uncertain about every candidate.
     """
     means = np.array([sum(row) / len(row) for row in scores])
     warp = Warp.around(means, 0.0)

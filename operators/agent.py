@@ -94,7 +94,10 @@ def _editable_files(runner: Runner, before: Snapshot, left: Mapping[str, os.DirE
 
 
 def _is_new_source(runner: Runner, path: str) -> bool:
-    """A broad `editable` glob also matches what agents leave lying about: caches, and dot files with their history."""
+    """Whether a file that the agent made belongs in the edit.
+
+    Caches and dot files do not, even if a broad `editable` glob matches them: agents leave their history in those.
+    """
     template = runner.template
     is_litter = any(part.startswith(".") or part in _CACHES for part in path.split("/"))
     return matches(path, runner.site.spec.editable) and not (

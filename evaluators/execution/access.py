@@ -1,7 +1,7 @@
 """Which paths an execution may read and write, as Landlock rules.
 
-Landlock only grants, and a grant covers everything beneath it. So a folder that holds something private is granted
-piece by piece, around that thing.
+Landlock can only grant access, and a grant covers everything beneath its path. A folder that holds something private is
+therefore not granted whole: each of its other entries gets a rule of its own.
 """
 
 import os
@@ -39,7 +39,10 @@ def hidden_beneath(site: Site, name: str) -> list[Path]:
 
 
 def _matching(path: Path, spelling: str, globs: tuple[str, ...]) -> Iterator[Path]:
-    """Data may hold millions of files, so only folders that a glob could reach into are entered."""
+    """Yield what the globs match at or beneath `path`, which the globs know by the name `spelling`.
+
+    Data may hold millions of files, so only folders that a glob could reach into are entered.
+    """
     spelling = os.path.normpath(spelling).lstrip("/")
     if matches(spelling, globs) or (path.is_dir() and matches(spelling + "/", globs)):
         yield path
@@ -58,7 +61,7 @@ def _may_reach(glob: str, folder: str) -> bool:
 
 
 class Access:
-    """The rules of one site, apart from those for an execution's own folder."""
+    """Builds the rules that all executions of one site share. `Runner.run` adds the rule for an execution's folder."""
 
     def __init__(
         self, site: Site, interpreters: Collection[Interpreter], variables: dict[str, str], hidden: Collection[Path]
@@ -71,6 +74,10 @@ class Access:
         self._runtime = self._runtime_rules(interpreters, variables)
 
     def rules(self, *, judge: bool = False, write: bool = True) -> Rules:
+        """The rules for one kind of process. Only a `judge` may read the hidden files.
+
+        Without `write`, the paths under `[sandbox] write` are read-only.
+        """
         spec = self._site.spec
         closed = self._private | (frozenset() if judge else self._hidden)
         grants = [(name, landlock.READ) for name in spec.data + spec.sandbox.read]
@@ -78,7 +85,7 @@ class Access:
         rules = list(self._runtime)
         for name, rights in grants:
             root = locate(self._site, name)
-            # The user's folder is only opened by name: allowing a folder above it does not.
+            # The user's folder is opened only if the task names it or a path in it, never through a parent.
             around = closed if root.is_relative_to(_real(self._site.origin)) else closed | {_real(self._site.origin)}
             if judge or not any(root.is_relative_to(path) for path in self._hidden):
                 rules += self._around(root, rights, around)
@@ -86,7 +93,7 @@ class Access:
 
     def _runtime_rules(self, interpreters: Collection[Interpreter], variables: dict[str, str]) -> list[tuple[str, int]]:
         site, origin = self._site, _real(self._site.origin)
-        # A virtual environment may be the user's folder itself, so its parts are listed too.
+        # A virtual environment may be the user's folder itself, which stays closed, so its parts are granted too.
         parts = ("", "bin", "lib", "pyvenv.cfg")
         environments = [
             _real(Path(prefix, part)) for each in interpreters for prefix in each.prefixes for part in parts
@@ -94,7 +101,8 @@ class Access:
         paths = {
             path
             for path in [*environments, *map(_real, _runtime_paths(site, interpreters, variables))]
-            # An editable install or a PATH entry may point into the user's folder. Only an environment there is let in.
+            # An editable install or a PATH entry may point into the user's folder. Of the paths in that folder, only
+            # those inside a virtual environment are granted.
             if not path.is_relative_to(origin)
             or any(path.is_relative_to(folder) and not origin.is_relative_to(folder) for folder in environments)
         }
@@ -102,7 +110,7 @@ class Access:
         tops = [path for path in paths if not _covered(path, paths, closed)]
         rules = [rule for path in sorted(tops) for rule in self._around(path, landlock.READ, closed)]
         rules += [(str(device), landlock.OVERWRITE) for device in runtime.devices(gpu=site.spec.resources.gpus > 0)]
-        # Without a /dev/shm of its own, an execution shares the node's, but cannot list it.
+        # An execution with no /dev/shm of its own shares the node's, so it must not list what others keep there.
         return [*rules, *self._around(Path("/dev/shm"), landlock.WRITE & ~landlock.LIST, closed)]
 
     def _around(self, path: Path, rights: int, closed: Collection[Path]) -> Iterator[tuple[str, int]]:
@@ -113,7 +121,8 @@ class Access:
         if not beneath and not self._scratch.is_relative_to(path):
             yield str(path), rights
             return
-        if not any(other.is_dir() for other in beneath & self._hidden):  # the names in it might be the labels
+        # A hidden folder must not be listed, because the names of its files might be the labels.
+        if not any(other.is_dir() for other in beneath & self._hidden):
             yield str(path), rights & landlock.LIST
         for entry in entries(path):
             if not (path == self._scratch and entry.name.startswith(SCRATCH_PREFIX)):
@@ -143,7 +152,7 @@ def _runtime_paths(
 
 
 def _covered(path: Path, granted: Collection[Path], closed: Collection[Path]) -> bool:
-    """Whether the nearest folder above it that is either granted or closed is a granted one."""
+    """Whether the grant of a folder above `path` already reaches it, with no closed folder in between."""
     nearest = next((parent for parent in path.parents if parent in granted or parent in closed), None)
     return nearest is not None and nearest not in closed
 

@@ -29,13 +29,16 @@ class Tail:
             self._on_output(str(self))
 
     def __str__(self) -> str:
-        """Of a progress bar, only the last state is shown."""
+        """The output as printable text. A line that was redrawn, such as a progress bar, shows only its last state."""
         lines = self._bytes.decode(errors="replace").split("\n")
         return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 
 
 class Capture:
-    """One process's streams. Secrets are blanked as they arrive, before anything is cut short, read or shown."""
+    """Receives one process's standard output, standard error and function result, chunk by chunk.
+
+    Secrets are blanked as they arrive, before anything is cut short, read or shown.
+    """
 
     def __init__(
         self, tail: Tail, secrets: Secrets, wanted: Iterable[str] = (), patterns: Mapping[str, str] | None = None
@@ -53,7 +56,7 @@ class Capture:
         self._take(stream, content[:cut])
 
     def finish(self) -> Readings:
-        """Call it once, when the process has ended."""
+        """Return the metrics that the process printed. Call this once, when the process has ended."""
         for stream, content in self._held.items():
             self._take(stream, content)
         for reader in self._streams.values():
@@ -69,7 +72,7 @@ class Capture:
         return self.errors() or str(self._tail)
 
     def text(self) -> str:
-        """The end of each stream as it was read, with standard output last."""
+        """The end of standard error and then the end of standard output, as they were searched for metrics."""
         return f"{self._streams[ERRORS].text[-4 * TAIL :]}\n{self._streams[OUTPUT].text[-4 * TAIL :]}"
 
     def _take(self, stream: int, content: bytes) -> None:

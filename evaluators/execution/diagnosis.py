@@ -1,4 +1,4 @@
-"""Words for why an execution failed."""
+"""Explains in a sentence why an execution failed."""
 
 import re
 import signal
@@ -46,7 +46,7 @@ def _limit(runner: Runner, name: str, seconds: float) -> str:
 
 
 def _error_line(errors: str) -> str:
-    """The last line that speaks of an error. Many tools sign off with a version or a summary."""
+    """The last line that speaks of an error, or else the last line. Many tools end with a version or a summary."""
     lines = [line for line in errors.splitlines() if line.strip()][-20:]
     telling = [line for line in lines if _ERROR_LINE.search(line) and not line[0].isspace()]
     return one_line((telling or lines or [""])[-1], 300)

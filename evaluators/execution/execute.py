@@ -25,7 +25,8 @@ from evolve.evaluators.scores import results
 from evolve.evaluators.scores.scorer import Scorer
 from evolve.task.spec import PASSED_FUNCTION
 
-_FULL_DISK = 16 * 2**20  # a disk with fewer bytes free is full, and an execution that wrote fewer did not fill it
+# A disk with fewer bytes free counts as full. An execution that wrote fewer bytes is not blamed for filling it.
+_FULL_DISK = 16 * 2**20
 
 
 def isolation() -> str:
@@ -35,9 +36,10 @@ def isolation() -> str:
 
 
 def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None) -> Outcome:
-    """Whatever the candidate does, the result is an outcome; "lost" means that the node failed, not the candidate.
+    """Run one job and return its outcome, whatever the candidate does. Several threads may call this at once.
 
-    While a long job runs, `on_output` gets the end of its output, at most every two seconds. Safe in threads.
+    The status "lost" means that the node failed, not the candidate. While a long job runs, `on_output` gets the end of
+    its output, at most every two seconds.
     """
     started_at, tail = time.time(), Tail(on_output)
     try:
@@ -53,7 +55,10 @@ def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None
 
 
 def _taking_turns(runner: Runner, job: Job, tail: Tail) -> Outcome:
-    """With the network open, a node's executions share its ports. One that finds its port taken runs again, alone."""
+    """Run a job that has the network open, and so shares the node's ports with other executions.
+
+    If it fails because its port is taken, it runs once more while no other execution of the task does.
+    """
     with open(runner.site.folder.parent / "ports", "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         outcome = _Execution(runner, job, tail).run()
@@ -107,7 +112,7 @@ class _Execution:
         return program
 
     def _process(self, role: Role, program: str | FunctionCall) -> Outcome:
-        """Run one process on what is left of the time, and read its score unless a judge is to follow."""
+        """Run the candidate or the judge in the time that remains, and read its score unless a judge is to follow."""
         runner, fitness = self._runner, self._fitness
         who = "judge" if role == "judge" else "command" if isinstance(program, str) else "function"
         gives_score = role == "judge" or not fitness.judge
@@ -153,7 +158,8 @@ class _Execution:
     def _keep(self) -> dict[str, bytes]:
         kept, left = kept_files(self._runner.area, self._fitness.keep)
         self._remark(f"kept files may take {MAX_KEPT_BYTES // 2**20} MiB in all; not kept:", left)
-        seeded = {seed.path for seed in self._fitness.fixed_seeds}  # this copy of them holds the execution's seed
+        # Files with a hard-coded seed are not kept, because this execution's seed was written into its copy of them.
+        seeded = {seed.path for seed in self._fitness.fixed_seeds}
         return {self._secrets.blank(path): self._secrets.mask(kept[path]) for path in kept if path not in seeded}
 
     def _remark(self, text: str, paths: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Where the sandbox may be why a process failed: the cause, and the lines to add to the task file."""
+"""Hints for failures that the sandbox may have caused. Each gives the cause, and the lines to add to the task file."""
 
 import json
 import os
@@ -34,8 +34,8 @@ class _Cache(NamedTuple):
     """A folder from which a tool takes what it would otherwise download."""
 
     folder: str
-    variable: str  # which may name another folder
-    complaint: str  # how the tool sounds without it
+    variable: str  # the environment variable that can move the folder
+    complaint: str  # a pattern for the error that the tool prints when the folder is missing
 
 
 _CACHES = (
@@ -51,12 +51,12 @@ _CACHES = (
 class _Failure(NamedTuple):
     runner: Runner
     who: str
-    line: str  # the one that names the error
+    line: str  # the line of `errors` that names the error
     errors: str
 
 
 def for_failure(runner: Runner, who: str, line: str, errors: str) -> str:
-    """The likeliest hint, with a leading space, or nothing."""
+    """The likeliest hint, with a leading space so that it can follow a sentence. It is empty if no hint applies."""
     failure = _Failure(runner, who, line, errors[-_SEARCHED:])
     hints: Iterable[Callable[[_Failure], str | None]] = (_module, _git, _port, _cache, _path, _network, _gpu, _file)
     return next((f" {text}" for hint in hints if (text := hint(failure))), "")
@@ -100,7 +100,7 @@ def _git(failure: _Failure) -> str | None:
         answer = subprocess.run(command, cwd=site.origin, capture_output=True, text=True, check=False).stdout
         if answer:
             top, common = answer.splitlines()[-2:]
-            folders = list(dict.fromkeys([top + ".git", common]))  # they differ in a work tree
+            folders = list(dict.fromkeys([top + ".git", common]))  # the two differ in a linked Git worktree
     if not folders:
         return "The copy has no .git, and your folder is in no repository either."
     risk = " Its history holds the hidden files too, if they were committed." * bool(site.spec.fitness.hidden)
@@ -136,7 +136,7 @@ def _cache(failure: _Failure) -> str | None:
 
 
 def _path(failure: _Failure) -> str | None:
-    """For a file that the user has and the execution lacks."""
+    """The hint for a file that the user has and the execution lacks."""
     if not (_NO_FILE.search(failure.line) or _NO_ACCESS.search(failure.line)):
         return None
     site, area = failure.runner.site, failure.runner.area
@@ -193,7 +193,7 @@ def _file(failure: _Failure) -> str | None:
 
 
 def _first_absent(path: Path, copy: Path, pristine: Path) -> str:
-    """The outermost folder on the way to a file that the task lacks, or else that file."""
+    """The outermost folder above `path` that the task lacks, or else `path` itself, relative to the copy."""
     parts = path.relative_to(copy).parts
     names = ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)] or ["."]
     return next((name for name in names if not (pristine / name).exists()), names[-1])

@@ -19,8 +19,8 @@ _PATIENCE = 120  # seconds
 _NAMES_ENVIRONMENT = re.compile(r"(?<![\w./~$-])([\w.][\w./-]*)/bin/")
 _MAKES_ENVIRONMENT = re.compile(r"\buv\b|-m venv|virtualenv")
 
-# A shim or a wrapper hides the real interpreter, so it is asked. Packages that are installed for development lie
-# outside the path; setuptools lists them in its finder modules.
+# The interpreter runs this script to describe itself, because a shim or a wrapper hides where it really is. Editable
+# installs may lie outside `sys.path`, so the script also reads the finder modules in which setuptools lists them.
 _PROBE = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -41,21 +41,21 @@ print("\\n" + json.dumps({
 @dataclass(frozen=True)
 class Interpreter:
     executable: str
-    prefixes: list[str]  # its environment, and the installation that this was made from
+    prefixes: list[str]  # its virtual environment, and the Python installation behind that
     imports: list[str]  # where it finds modules
     roots: list[str]  # the folders that would give the same modules if they were on PYTHONPATH
-    user_base: str | None  # where `pip install --user` puts them
+    user_base: str | None  # where `pip install --user` puts packages
 
 
 def find_interpreter(site: Site) -> Interpreter:
-    """Raises `InputError` if the interpreter is missing or does not start."""
+    """The interpreter that runs the task on this node. Raises `InputError` if it is missing or does not start."""
     return _probe(site, _program(site))
 
 
 def own_environments(site: Site) -> dict[str, Interpreter]:
     """The virtual environments in the user's folder that the commands may use, by their relative path.
 
-    They are not copied. Each is shown in the copy, read-only, so that `.venv/bin/python` and `uv run` work there.
+    Each is linked read-only into an execution's copy, so that `.venv/bin/python` and `uv run` work there.
     """
     commands = " ".join(site.spec.fitness.commands)
     if not commands or (site.spec.sandbox.network and _MAKES_ENVIRONMENT.search(commands)):
@@ -64,7 +64,7 @@ def own_environments(site: Site) -> dict[str, Interpreter]:
     for name in dict.fromkeys([".venv", "venv", *_NAMES_ENVIRONMENT.findall(commands)]):
         folder = site.origin / name
         if (folder / "pyvenv.cfg").is_file() and not os.path.lexists(site.folder / name) and name != ".":
-            with suppress(InputError):  # a broken one is no obstacle to a command that does not use it
+            with suppress(InputError):  # the command may never use a broken environment
                 found[os.path.normpath(name)] = _probe(site, os.path.normpath(folder / "bin" / "python"))
     return found
 
@@ -80,7 +80,7 @@ def editable_installs(site: Site, interpreters: Iterable[Interpreter]) -> list[s
 def _probe(site: Site, program: str) -> Interpreter:
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     try:
-        # In the task's folder, so that a version manager honours the task's choice of version.
+        # The probe runs in the task's folder, so that a version manager honours the task's choice of version.
         probe = subprocess.run(
             [program, "-B", "-c", _PROBE],
             cwd=site.origin if site.origin.is_dir() else site.folder,

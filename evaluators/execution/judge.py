@@ -1,7 +1,8 @@
 """Builds the judge's copy: the task as the user wrote it, and the files that the command left.
 
-Code is found by name, in more ways than can be listed: beside the script, in the working folder, through a library's
-optional import. So new code reaches the judge only if the judge spells out the file's name.
+A candidate must not slip code into the judge, but programs load files by name in more ways than can be listed: from
+beside the script, from the working folder, or through a library's optional import. A new file of code therefore reaches
+the judge only if the judge's command or script spells out that file's name.
 """
 
 import filecmp
@@ -17,7 +18,7 @@ from evolve.evaluators.execution.workspace import Area, Template, is_regular
 
 _CODE = (".py", ".pyw", ".so", ".pyd", ".dylib", ".js", ".mjs", ".cjs", ".node")
 _NEVER_SUFFIXES = (".pyc", ".pyo", ".egg-info", ".dist-info", ".egg-link")
-# Tools load these without being asked.
+# Tools load files and folders with these names unasked, so a new one never reaches the judge.
 _NEVER_NAMES = frozenset(
     {"__pycache__", "node_modules", "package.json", "GNUmakefile", "makefile", "pyvenv.cfg", ".python-version"}
     | {"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml"}
@@ -44,7 +45,7 @@ class Handover:
         self._named = words.union(*(_WORD.findall(self._text(path)) for path in scripts))
 
     def build(self, used: Area, area: Area, snapshot: Snapshot, seed: int) -> list[str]:
-        """Fill `area` from the one that the command `used`. The result names what the judge does not get."""
+        """Fill the judge's `area` from `used`, in which the command ran. Returns the paths that were withheld."""
         files = {path: content for path, content in snapshot.files.items() if self._may_have(path)}
         self._template.build(area, Snapshot(files), seed=seed, judge=True)
         withheld = []
@@ -84,7 +85,7 @@ class Handover:
 
 
 def _is_named(path: str, words: set[str]) -> bool:
-    """As a file, or as a module after `python -m`."""
+    """Whether the words name this path, as a file or as a module after `python -m`."""
     return os.path.basename(path) in words or path.removesuffix(".py").replace("/", ".") in words
 
 

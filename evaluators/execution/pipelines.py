@@ -1,7 +1,7 @@
 """Notices a program that fails in the middle of a pipeline, whose exit status a shell throws away.
 
-`set -o pipefail` would not do. `/bin/sh` may lack it, and it fails `yes | head`. So each program before a `|` is
-wrapped to note its status, and whether the next one was still reading.
+`set -o pipefail` would not do: `/bin/sh` may lack it, and it counts `yes | head` as a failure. Instead, each program
+before a `|` is wrapped so that it logs its exit status, and whether the next program was still reading.
 """
 
 import os
@@ -22,11 +22,12 @@ _IN_QUOTES = re.compile(r"\\.|`[^`]*`|\$\(\(.*?\)\)|\$\(|.", re.DOTALL)
 _CLOSERS = {"(": ")", "$(": ")", "{": "}", "if": "fi", "for": "done", "while": "done", "until": "done"}
 _TESTS = ("if", "elif", "while", "until")
 _FORGIVES = re.compile(r"\s*(?:true|:)\s*(?:$|[;&)}\n])")
-# With these programs, this status is an answer: nothing matched, the files differ, or the time was up as planned.
-_ANSWERS = {**dict.fromkeys(("grep", "egrep", "fgrep", "zgrep", "rg", "diff", "cmp"), 1), "timeout": 124}
+# These exit statuses are no failures. They say that nothing matched, the files differ, or a planned timeout came.
+_HARMLESS = {**dict.fromkeys(("grep", "egrep", "fgrep", "zgrep", "rg", "diff", "cmp"), 1), "timeout": 124}
 _BROKEN_PIPE = re.compile(r"broken ?pipe|EPIPE", re.IGNORECASE)
 _CRASH = re.compile(r"Traceback|panicked|Exception|Error:")
-# Writing a blank line is how a shell can ask whether a pipe still has a reader.
+# This shell function takes a program's exit status, its place among the piped programs, and the status that is no
+# failure for it. It tries to write a blank line, since that is how a shell can ask whether a pipe still has a reader.
 _NOTE = '_evolve_note() {{ [ $1 = 0 ] || [ $1 = $3 ] || {{ (echo) 2>/dev/null; echo "$2 $1 $?" >>{log}; }}; }}; '
 
 
@@ -37,16 +38,16 @@ class Failure(NamedTuple):
 
 @dataclass
 class _Level:
-    """The command itself, or a part in brackets, in quotes or between keywords."""
+    """One level of nesting in a command: the whole of it, or a part in brackets, in quotes or between keywords."""
 
     closer: str
     is_test: bool = False  # its status is what an `if` or a `while` asks about
-    start: int | None = None  # of the program that is being read
-    piped: list[tuple[int, int]] = field(default_factory=list)  # the earlier programs of its pipeline
+    start: int | None = None  # where the program that is being read starts
+    piped: list[tuple[int, int]] = field(default_factory=list)  # the spans of the pipeline's earlier programs
 
 
 class Pipelines:
-    """Run `command` in the place of the one given, then ask for the `failure`."""
+    """Rewrites a shell command so that its pipelines log their failures. Run `self.command`, then call `failure`."""
 
     def __init__(self, command: str, log: Path) -> None:
         spans = sorted(_Parser(command).piped())
@@ -54,16 +55,19 @@ class Pipelines:
         self._programs = [command[start:end].strip() for start, end in spans]
         insertions = [(start, 1, "{ ") for start, _ in spans]
         for place, (_, end) in enumerate(spans):
-            answer = _ANSWERS.get(os.path.basename(self._programs[place].split()[0]), 0)
+            answer = _HARMLESS.get(os.path.basename(self._programs[place].split()[0]), 0)
             insertions.append((end, 0, f"; _evolve_note $? {place} {answer}; }} "))
         for position, _, text in sorted(insertions, reverse=True):
             command = command[:position] + text + command[position:]
         self.command = (_NOTE.format(log=shlex.quote(str(log))) if spans else "") + command
 
     def failure(self, errors: str) -> Failure | None:
-        """The first program that failed by itself. `errors` is the end of standard error."""
+        """The first piped program that failed for another reason than that its reader had finished, or `None`.
+
+        `errors` is the end of standard error.
+        """
         notes = ""
-        # The execution can write here, so this may be a link or a pipe by now.
+        # The execution can write in the log's folder, so it may have replaced the log with a link or a pipe.
         with suppress(OSError), open(os.open(self._log, os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as log:
             notes = (log.read(2**16) or b"").decode(errors="replace")
         was_cut_off = _BROKEN_PIPE.search(errors) or not _CRASH.search(errors)
@@ -83,7 +87,10 @@ class _Parser:
         self._found: list[tuple[int, int]] = []
 
     def piped(self) -> list[tuple[int, int]]:
-        """Reading stops at a here-document or a `case`, whose text follows other rules."""
+        """The start and end of each program that stands before a `|` and whose failure the command does not allow for.
+
+        Reading stops at a here-document or a `case`, whose text follows other rules.
+        """
         position = 0
         while position < len(self._command):
             level = self._levels[-1]
@@ -112,7 +119,7 @@ class _Parser:
         if text == "|" and level.start is not None:
             is_tested = any(each.is_test for each in self._levels)
             level.piped += [] if is_tested else [(level.start, position)]
-        elif level.start is not None:  # else it is a line break after a `|`
+        elif level.start is not None:  # a line break right after a `|` does not end the pipeline
             forgiven = text == "&" or (text == "||" and _FORGIVES.match(self._command, position + 2))
             self._found += [] if forgiven else level.piped
             level.piped = []

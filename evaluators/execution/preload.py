@@ -7,8 +7,9 @@ from evolve.evaluators.execution.site import Site
 from evolve.evaluators.execution.workspace import Template
 from evolve.task.spec import PASSED_FUNCTION
 
-# These start no thread that a fork would lose, touch no GPU, and hold no random state but NumPy's, which each call
-# seeds anew. PyTorch and JAX are left out: they read settings at import that a task may mean to change first.
+# These modules are safe to import before a fork. They start no thread, touch no GPU, and hold no random state but
+# NumPy's, which each call seeds anew. PyTorch and JAX are left out, because they read settings at import that a task
+# may mean to change first.
 _SAFE = frozenset(
     {"numpy", "scipy", "sklearn", "pandas", "cloudpickle"}
     | {"argparse", "csv", "dataclasses", "datetime", "decimal", "fractions", "hashlib", "heapq", "inspect", "math"}

@@ -1,4 +1,4 @@
-"""A site made ready to execute on: its rules, its template and a warm supervisor, kept from one job to the next."""
+"""Runs sandboxed processes for a site. Runners are kept from one job to the next, because they are slow to set up."""
 
 import atexit
 import os
@@ -34,13 +34,16 @@ _lock = threading.Lock()
 
 
 def landlock_version() -> int:
-    """0 where executions cannot be confined."""
+    """The version of Landlock on this node, or 0 if executions cannot be confined here."""
     return landlock.version() if syscalls.SUPPORTED else 0
 
 
 @contextmanager
 def runner_for(site: Site) -> Iterator["Runner"]:
-    """A runner for this thread alone. Raises `InputError` if the task cannot run here, `OSError` if the node fails."""
+    """Lend a runner for the site, which nobody else uses until the block ends.
+
+    Raises `InputError` if the task cannot run here, and `OSError` if the node fails.
+    """
     abi = landlock_version()
     if site.spec.sandbox.required and not abi:
         raise InputError(
@@ -66,7 +69,7 @@ def runner_for(site: Site) -> Iterator["Runner"]:
 
 @atexit.register
 def release() -> None:
-    """End the supervisors that are not in use."""
+    """Close the idle runners, which ends their supervisors."""
     with _lock:
         while _idle:
             _idle.pop().close()
@@ -76,6 +79,8 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 class Runner:
+    """Runs one process at a time. It holds a site's sandbox rules, the template of its copies and a live supervisor."""
+
     def __init__(self, site: Site) -> None:
         self.site = site
         self.interpreter = find_interpreter(site)
@@ -111,7 +116,7 @@ class Runner:
     def run(
         self, role: Role, program: str | FunctionCall, variables: Mapping[str, str], seconds: float, out: Capture
     ) -> Exit:
-        """Run a command or a call in `area`, which has been built."""
+        """Run a command or a function call in `self.area`, which the caller has filled with `self.template.build`."""
         spec, area, abi = self.site.spec, self.area, landlock_version()
         rules = (*self._rules[role], (str(self._programs), landlock.READ), (str(area.root), landlock.WRITE))
         places = {"HOME": str(area.home), "TMPDIR": self._supervisor.short(area.temporary), "PWD": str(area.task)}
@@ -153,7 +158,10 @@ class Runner:
             ) from error
 
     def _name_interpreter(self) -> None:
-        """Make `python` mean the task's interpreter. A link would not do: it loses a virtual environment."""
+        """Make `python` and `python3` on an execution's PATH start the task's interpreter.
+
+        They are scripts, because Python that is started through a link from elsewhere misses its virtual environment.
+        """
         self._programs.mkdir()
         executable = self.interpreter.executable
         for name in ("python", "python3"):

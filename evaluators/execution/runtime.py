@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _SYSTEM = ("usr", "bin", "sbin", "lib*", "opt", "nix/store", "gnu/store", "snap", "proc", "sys")
-# Most of /etc is harmless, but not all, and root can read all of it.
+# Only these parts of /etc are opened, because others hold secrets, which an execution that runs as root could read.
 _SETTINGS = (
     *("ld.so.*", "ld-musl-*", "passwd", "group", "nsswitch.conf", "localtime", "timezone", "locale.*", "*-release"),
     *("hosts", "host.conf", "hostname", "resolv.conf", "gai.conf", "services", "protocols", "mime.types", "magic"),
@@ -17,7 +17,7 @@ _SETTINGS = (
 )
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 _GPU_DEVICES = ("nvidia*", "kfd", "dri", "dxg")
-# What lies beside a `bin` or `shims` folder and belongs to its programs. The rest may hold credentials.
+# These neighbours of a `bin` or `shims` folder belong to its programs. Its other neighbours may hold credentials.
 _INSTALLED = ("bin", "shims", "lib", "lib64", "libexec", "include", "versions", "version", "installs", "registry")
 _INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "include", "libexec", "pkg/tool")
 
@@ -27,19 +27,25 @@ def system_paths() -> list[Path]:
 
 
 def devices(gpu: bool) -> list[Path]:
-    """What may be written to. CUDA does not start unless it can name its threads, which it does through /proc."""
+    """The devices that an execution may write to.
+
+    With a GPU they include /proc, because CUDA does not start unless it can name its threads there.
+    """
     return _existing("/dev", _DEVICES) + ([*_existing("/dev", _GPU_DEVICES), Path("/proc")] if gpu else [])
 
 
 def toolchain_variables() -> dict[str, str]:
-    """Where version managers keep their toolchains. They would look in the home folder, which an execution lacks."""
+    """The variables that tell tools such as rustup where their toolchains are.
+
+    Without them a tool would look in the home folder, which is empty in an execution.
+    """
     homes = {"RUSTUP_HOME": "~/.rustup", "JAVA_HOME": "", "GOROOT": "", "CUDA_HOME": "", "CUDA_PATH": ""}
     found = {name: os.environ.get(name) or os.path.expanduser(default) for name, default in homes.items()}
     return {name: folder for name, folder in found.items() if os.path.isdir(folder)}
 
 
 def installation(programs: Path) -> Iterator[Path]:
-    """A folder of programs, and what they need from around it."""
+    """Yield a folder of programs, and the folders around it that those programs need, such as `lib`."""
     yield programs
     prefix = programs.parent
     if programs.name not in ("bin", "shims"):
@@ -62,7 +68,7 @@ def programs_of(command: str, search_path: str) -> Iterator[Path]:
 
 
 def _link_chain(path: Path) -> list[Path]:
-    """A virtual environment's interpreter is a link too, so the steps on the way matter."""
+    """A path and each link that it leads through. A link on the way may lie in a virtual environment that is needed."""
     return [path, *(_link_chain(path.parent.resolve() / path.readlink()) if path.is_symlink() else [])]
 
 

@@ -10,7 +10,7 @@ _SECRET_NAME = re.compile(
     r"(?![a-z])|secrets|credentials|keys|authorization|bearer|webhook|connection_string|_pwd",
     re.IGNORECASE,
 )
-# A long word of letters and digits that is no path, as most tokens are.
+# Most tokens look like this: one long word with both letters and digits, and no slash.
 _SECRET_VALUE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+=][\w+=.-]{19,}")
 _PASSWORD_IN_URL = re.compile(r"://(?:[^/@\s:]*:)?([^/\s]+)@|[?&;](?:\w*(?:token|key|secret|password)|sig)=([^&;\s]+)")
 _SETTINGS = {"true", "false", "none", "null", "auto"}
@@ -18,9 +18,10 @@ _SHORTEST = 4  # characters; a shorter value would turn up in all kinds of text
 
 
 class Secrets:
-    """Knows which of some variables look like secrets, by name or by value.
+    """Finds and hides the values of those variables that look like secrets, by their name or by their value.
 
-    `any_long_value` is for an agent's variables, which are there to log it in.
+    With `any_long_value`, every value of eight characters or more is a secret. That suits a coding agent's variables,
+    which are there to log it in.
     """
 
     def __init__(self, variables: Mapping[str, str], any_long_value: bool = False) -> None:
@@ -51,7 +52,7 @@ class Secrets:
         return bool(self._pattern and self._pattern.search(content))
 
     def mask(self, content: bytes) -> bytes:
-        """For a file that may be binary, and so must keep its length."""
+        """The content with asterisks over each secret. The length stays the same, since the file may be binary."""
         return self._pattern.sub(lambda found: b"*" * len(found[0]), content) if self._pattern else content
 
     def unfinished(self, content: bytes) -> int:

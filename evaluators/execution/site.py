@@ -29,15 +29,18 @@ class Site:
 
     spec: TaskSpec
     folder: Path  # the pristine files, hidden ones included; never written to
-    editable: tuple[str, ...]  # those of them that a snapshot replaces
+    editable: tuple[str, ...]  # the paths in `folder` that a snapshot replaces
     origin: Path  # the user's folder, which may not exist on this node
     environment: Path  # what the set-up command may fill; executions read it, with its `bin` first on the PATH
-    functions: Mapping[str, bytes] = field(default_factory=dict)  # as in `Task`
-    private: tuple[Path, ...] = ()  # closed to executions even beneath an allowed path: the database's files
+    functions: Mapping[str, bytes] = field(default_factory=dict)  # the pickled functions, as in `Task.functions`
+    private: tuple[Path, ...] = ()  # the database's files, closed to executions even beneath an allowed path
 
 
 def prepare(task: Task) -> Site:
-    """Safe to call from many processes at once. Raises `RunError` if the node cannot take the task."""
+    """Unpack the task and run its set-up command, unless this node has done so already.
+
+    Many processes may call this at once. Raises `RunError` if the node cannot take the task.
+    """
     try:
         home = _cache() / task.id[:24]
         home.mkdir(exist_ok=True)
@@ -55,7 +58,10 @@ def prepare(task: Task) -> Site:
 
 
 def is_whole(task: Task, site: Site) -> bool:
-    """Cleaners of the temporary folder delete old files one by one. Looking also marks the site as in use."""
+    """Whether the site is set up and still has all its files, which a cleaner of the temporary folder may delete.
+
+    The call also marks the site as in use, so that it is not removed as an old one.
+    """
     with suppress(OSError, ValueError):
         os.utime(site.folder.parent)
         removed = json.loads((site.folder.parent / "ready").read_text())

@@ -14,7 +14,7 @@ _VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DE
 
 
 def clean_variables(site: Site, interpreter: Interpreter) -> dict[str, str]:
-    """Those that are the same for every execution of a site."""
+    """The environment variables that are the same for every execution of a site."""
     threads = str(math.ceil(site.spec.resources.cpus))
     return {
         "LANG": "C.UTF-8",
@@ -24,7 +24,7 @@ def clean_variables(site: Site, interpreter: Interpreter) -> dict[str, str]:
         "VECLIB_MAXIMUM_THREADS": threads,
         "LOKY_MAX_CPU_COUNT": threads,
         "PATH": _search_path(site, interpreter),
-        "PYTHONUNBUFFERED": "1",  # so that a process that is killed has said what it had to
+        "PYTHONUNBUFFERED": "1",  # a killed process would lose its buffered output
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",  # the order of a set would be noise that no seed controls
         **({"PYTHONUSERBASE": interpreter.user_base} if interpreter.user_base else {"PYTHONNOUSERSITE": "1"}),
@@ -32,13 +32,19 @@ def clean_variables(site: Site, interpreter: Interpreter) -> dict[str, str]:
 
 
 def offline_variables(site: Site, environments: Collection[str]) -> dict[str, str]:
-    """Make tools use what is on disk. Left alone, they would first try to download it again, and fail or wait."""
+    """The variables that make Hugging Face and uv use what is on disk.
+
+    Without them, those tools would first try to download it again, and fail or wait.
+    """
     variables = {} if site.spec.sandbox.network else {"HF_HUB_OFFLINE": "1", "UV_OFFLINE": "1"}
     return variables | ({"UV_NO_SYNC": "1"} if ".venv" in environments else {})
 
 
 def gpu_variables(site: Site) -> dict[str, str]:
-    """Ray narrows these for each job, but leaves them as they were for a job that asks for no GPU."""
+    """The variables that show an execution its own GPUs, or none.
+
+    Ray narrows them for a job that asks for a GPU, but leaves every GPU visible to a job that asks for none.
+    """
     if not site.spec.resources.gpus:
         return dict.fromkeys(_VISIBLE_GPUS, "")
     return {name: os.environ[name] for name in (*_VISIBLE_GPUS, "CUDA_DEVICE_ORDER") if name in os.environ}

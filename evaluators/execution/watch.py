@@ -21,7 +21,7 @@ class Watch:
 
     def start(self, folder: Path, paths: Iterable[str]) -> None:
         if sys.platform == "linux":
-            with suppress(OSError):  # the user's quota of watches is spent
+            with suppress(OSError):  # the user's quota of inotify watches may be spent
                 self._descriptor = libc.call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
                 self._unread = {
                     libc.call("inotify_add_watch", self._descriptor, bytes(folder / path), _OPENED | _ONCE): path

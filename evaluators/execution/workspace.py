@@ -41,20 +41,24 @@ class Area:
         return self.root / "tmp"
 
     def written(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        """Everything in the copy but folders, by relative path. Nothing behind a link is reached."""
+        """Yield every entry of the task's copy that is no folder, with its relative path. Links are not followed."""
         if not os.path.islink(self.task):
             yield from _leaves(self.task)
 
 
 class Template:
-    """What every copy of one site starts from. `shown` are further folders to link into the copy, by their place."""
+    """Builds an execution's copy of a site, and clears it for the next execution.
+
+    `hidden` holds the paths that only a judge may see. `shown` holds further folders to link into the copy, each under
+    its path there.
+    """
 
     def __init__(self, site: Site, hidden: Collection[Path], shown: Mapping[str, Path]) -> None:
         self._site, self._hidden = site, frozenset(hidden)
         spec = site.spec
         names = sorted({os.path.normpath(name) for name in spec.data + spec.sandbox.read + spec.sandbox.write})
         self._links = {name: locate(site, name) for name in names if not os.path.isabs(name) and name not in (".", "~")}
-        # The task may be a folder within a repository, whose history git would not find from the copy.
+        # The task may be a subfolder of a repository, whose `.git` Git would not find from the copy without a link.
         history = next((name for name in (*spec.data, *spec.sandbox.read) if Path(name).name == ".git"), None)
         self._links = {**({".git": locate(site, history)} if history else {}), **shown, **self._links}
         self.pristine = {
@@ -62,33 +66,34 @@ class Template:
         }
         self._editable = set(site.editable)
         self._fixed = [path for path in self.pristine if path not in self._editable]
-        self._secret = {path for path in self._fixed if spec.is_hidden(path)} if spec.fitness.hidden else set()
+        self._judge_only = {path for path in self._fixed if spec.is_hidden(path)} if spec.fitness.hidden else set()
         self._seeded = {seed.path for seed in spec.fitness.fixed_seeds}
         self._originals: dict[str, bytes] = {}
-        self._folder_mode = 0  # of a folder as this process makes it
+        self._folder_mode = 0  # the mode that a folder has when this process makes it
         self._old = int(time.time()) - 2 * _AGE_STEP
 
     def is_linked(self, path: str) -> bool:
-        """Whether the path is read in place."""
+        """Whether the path is reached through a link to the original, as data is, and so is not copied."""
         return any(path == name or path.startswith(name + "/") for name in self._links)
 
     def is_fixed(self, path: str) -> bool:
-        """Whether it is one of the task's files that no candidate may change."""
+        """Whether the path is one of the task's files that no candidate may change."""
         return path in self.pristine and path not in self._editable
 
     def build(self, area: Area, snapshot: Snapshot, *, seed: int | None = None, judge: bool = False) -> None:
-        """Fill an area that is new, or that `reset` left. Only a judge's holds the hidden files.
+        """Fill a new area, or one that `reset` has emptied, with the task and the snapshot's files.
 
-        `seed` takes the place of the hard-coded seeds that the task file names.
+        The hidden files are included only for a `judge`. `seed` replaces the hard-coded seeds that the task file names.
 
-        Builds such as `make` go by modification times. So that they rebuild all that an edit can reach, the files that
-        the candidate changed are the newest, then its other source files, then the rest with any old build products.
+        Tools such as `make` go by modification times, and must rebuild all that an edit can reach. The files that the
+        candidate changed are therefore dated newest, then its other source files, then the rest with any old build
+        products.
         """
         for folder in (area.root, area.task, area.home, area.temporary):
             folder.mkdir(exist_ok=True)
         self._folder_mode = area.home.stat().st_mode
         present = {path for path, _ in area.written()}
-        fixed = [path for path in self._fixed if path not in present and (judge or path not in self._secret)]
+        fixed = [path for path in self._fixed if path not in present and (judge or path not in self._judge_only)]
         for parent in sorted({os.path.dirname(path) for path in (*fixed, *snapshot.files)} - {""}):
             os.makedirs(area.task / parent, exist_ok=True)
         now, seeds = time.time(), self._site.spec.fitness.fixed_seeds if seed is not None else ()
@@ -116,7 +121,10 @@ class Template:
             disk.remove(str(area.root))
 
     def _prune(self, folder: str, prefix: str | None) -> bool:
-        """Whether anything is left. `prefix` is the folder's path within the copy, and `None` above the copy."""
+        """Delete all in a folder but the intact fixed files, and return whether any were kept.
+
+        `prefix` is the folder's path within the task's copy, or `None` for the area's root, which lies above the copy.
+        """
         if os.lstat(folder).st_mode != self._folder_mode:
             raise PermissionError(folder)
         keeps = False
@@ -137,7 +145,7 @@ class Template:
         return keeps
 
     def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
-        if not self.is_fixed(path) or path in self._secret or path in self._seeded:
+        if not self.is_fixed(path) or path in self._judge_only or path in self._seeded:
             return False
         status, original = entry.stat(follow_symlinks=False), self.pristine[path]
         if (status.st_mode, status.st_size, status.st_mtime, status.st_nlink) != (
@@ -179,7 +187,10 @@ class Template:
 
 
 def kept_files(area: Area, globs: tuple[str, ...]) -> tuple[dict[str, bytes], list[str]]:
-    """The regular files that match, smallest first while they fit, and the paths of those that were left."""
+    """The contents of the regular files that match the globs, and the paths of those that could not be kept.
+
+    The smallest files are taken first, up to `MAX_KEPT_BYTES` in all.
+    """
     found = [(path, entry) for path, entry in area.written() if matches(path, globs) and is_regular(entry)]
     kept, left, room = {}, [], MAX_KEPT_BYTES
     for path, entry in sorted(found, key=lambda item: item[1].stat().st_size):
@@ -202,7 +213,7 @@ def _leaves(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def _link(source: Path, place: Path, hidden: Collection[Path]) -> None:
-    """Show `source` at `place`. A folder that holds something hidden is shown entry by entry, without it."""
+    """Link `source` at `place`. In a folder that holds something hidden, each other entry gets a link of its own."""
     if source in hidden or os.path.lexists(place):
         return
     place.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,8 @@
 """One call to a model, with all its retries, under one deadline.
 
-The openai client's timeout counts each read, so only cancelling an asynchronous call gives a true deadline. All calls
-therefore run on one event loop in a background thread, which also spares the state below any locks.
+The openai client's timeout starts again at each read, so only cancelling an asynchronous call gives a true deadline.
+All calls therefore run on one event loop in a background thread. The state that they share needs no locks, since only
+that thread touches it.
 """
 
 import asyncio
@@ -34,7 +35,7 @@ def complete(request: Request, key: str | None) -> Reply:
         loop = _event_loop()
     try:
         reply = asyncio.run_coroutine_threadsafe(_complete(request, key), loop).result()
-    except Exception as error:  # noqa: BLE001 - the edge of a worker: the client's errors do not survive pickling
+    except Exception as error:  # noqa: BLE001 - the client's errors cannot be pickled, so none may leave a worker
         reply = Reply("refused", reason=f"The call to the model failed: {type(error).__name__}: {error}")
     text, reason = reply.text, reply.reason or ""
     if len(key) >= _SHORTEST_SECRET:
@@ -55,9 +56,10 @@ class _Endpoint:
 
     transport: Transport
     dialect: Dialect = field(default_factory=Dialect)
+    # `reached` says that the server has answered at all, and `worked` that it has accepted a request.
     reached: bool = False
     worked: bool = False
-    not_before: float = 0.0  # on the monotonic clock, from Retry-After
+    not_before: float = 0.0  # when the pause that Retry-After asked for ends, on the monotonic clock
 
 
 @cache
@@ -100,7 +102,7 @@ class _Call:
     async def run(self) -> Reply:
         try:
             async with asyncio.timeout(self._model.timeout):
-                return await self._persist()
+                return await self._retry()
         except TimeoutError:
             trouble = "its reply never ended" if self._sending else self._trouble
             reason = f"{self._name} gave no answer within {self._model.timeout:g} s: {trouble}"
@@ -111,10 +113,11 @@ class _Call:
             return self._charged(Reply("unusable", reason=reason))
 
     def _charged(self, reply: Reply) -> Reply:
-        """A reply that was given up on may still be paid for in full."""
+        """The reply, with the most tokens that the call could cost. A server may bill in full for an abandoned call."""
         return replace(reply, prompt_tokens=self._prompt_tokens, completion_tokens=self._limit, estimated=True)
 
-    async def _persist(self) -> Reply:
+    async def _retry(self) -> Reply:
+        """Try until there is a reply, with growing pauses. The caller's deadline is what ends the attempts."""
         started, pause = time.monotonic(), _FIRST_PAUSE
         while True:
             while (wait := self._endpoint.not_before - time.monotonic()) > 0:
@@ -131,11 +134,15 @@ class _Call:
             except Dropped as error:
                 self._trouble = f"the connection was dropped ({error})"
             self._sending = False
-            await asyncio.sleep(pause * SystemRandom().uniform(0.75, 1))  # the global generator is the search's
+            # The jitter comes from the system, because the global random generator belongs to the seeded search.
+            await asyncio.sleep(pause * SystemRandom().uniform(0.75, 1))
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _negotiate(self) -> Reply | None:
-        """Send the request, again at once for as long as other parameters may help. `None` means: wait and retry."""
+        """Send the request, and after a rejection send it again at once if other parameters may help.
+
+        Returns `None` if the trouble is temporary, and the caller should wait and retry.
+        """
         while isinstance(answer := await self._send(), ServerProblem):
             if answer.hopeless:
                 return self._refused(answer)
@@ -148,7 +155,7 @@ class _Call:
             elif answer.too_long:
                 return Reply("too-long", reason=str(answer))
             else:
-                # Where other prompts have passed, the fault lies with this one.
+                # If the server has accepted other prompts, the fault lies with this prompt and not the settings.
                 reason = f"{self._name} rejected the request. {answer}"
                 return Reply("unusable" if self._endpoint.worked else "refused", reason=reason)
         self._endpoint.worked = True

@@ -11,7 +11,8 @@ _WINDOW = re.compile(r"context.(?:length|size|window|limit)\D{1,20}(\d{3,9})", r
 _NAMES_LIMIT = re.compile(r"max_\w{0,12}tokens|(completion|output) tokens|in the (completion|output)", re.I)
 _NAMES_SIZE = re.compile(r"too (large|big|high|many)|at most|less than|exceed|maximum|range|between|\d > \d|<=", re.I)
 
-# `max_tokens` goes first: a server that dislikes it says so, while several ignore its successor in silence.
+# `max_tokens` is tried first, because a server that dislikes it says so. Several ignore `max_completion_tokens` without
+# a word.
 _NEXT_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": None}
 
 
@@ -23,6 +24,7 @@ class Dialect:
     window: int | None = None  # the most tokens of prompt and reply together
 
     def limit(self, model: Model, prompt_tokens: int) -> int:
+        """The most tokens to ask for in the reply to a prompt of this size."""
         room = self.window and max(_SHORTEST_REPLY, self.window - prompt_tokens)
         return min(bound for bound in (model.max_tokens, self.ceiling, room) if bound)
 
@@ -43,13 +45,16 @@ class Dialect:
             return replace(self, ceiling=max((n for n in stated if _SHORTEST_REPLY <= n < limit), default=limit // 2))
         if "temperature" in sent and ("temperature" in problem.text or not names_limit):
             return replace(self, takes_temperature=False)
-        # Caps rest on the limit, so it is left out altogether only when the server objects to it by name.
+        # The run's spending caps rely on the reply limit, so it is left out only if the server objects to it by name.
         if self.limit_field and (names_limit or _NEXT_FIELD[self.limit_field]):
             return replace(self, limit_field=_NEXT_FIELD[self.limit_field])
         return None
 
     def _with_more_room(self, problem: ServerProblem, model: Model, prompt_tokens: int) -> "Dialect | None":
-        """Many servers count the reply limit against the context, so a prompt that fits can still be refused."""
+        """A dialect that asks for a shorter reply, or `None` if the rejection gives no ground for one.
+
+        Many servers count the reply limit against the context, so they can refuse a prompt that would fit by itself.
+        """
         limit = self.limit(model, prompt_tokens)
         windows = [int(number) for number in _WINDOW.findall(problem.message)[:1]]
         if _NAMES_LIMIT.search(problem.text) or str(limit) in problem.message:

@@ -59,6 +59,7 @@ class ServerProblem:
 
     @property
     def passing(self) -> bool:
+        """Whether the problem is temporary, so that the same request may succeed later."""
         return self.status in (408, 409, 425, 429) or self.status >= 500
 
     def __str__(self) -> str:
@@ -66,7 +67,10 @@ class ServerProblem:
 
 
 def read(response: Response, prompt_tokens: int, limit: int) -> Reply | ServerProblem:
-    """The reply or the error in a response. `prompt_tokens` is the estimate to use if it reports no usage."""
+    """The reply or the error in a response.
+
+    If the server reports no usage, `prompt_tokens` stands in for the prompt's, and `limit` caps the reply's estimate.
+    """
     document = _mapping(_json(response.body))
     error = _mapping(document.get("error"))
     status = response.status

@@ -1,4 +1,4 @@
-"""Token counts for when the server has given none. The model's tokenizer is unknown, so both go by bytes."""
+"""Token counts for when the server has given none. They go by bytes, since the model's tokenizer is unknown."""
 
 from collections.abc import Iterable
 

@@ -61,7 +61,7 @@ class Transport:
     async def send(self, body: Mapping[str, Any]) -> Response:
         """Post a chat completion and return the response, whatever its status. There is no limit on the time."""
         try:
-            # Posted untyped: the typed method checks nothing in a reply, and doubles the CPU time of a call.
+            # The client's typed method is avoided, since it checks nothing in a reply and doubles a call's CPU time.
             response = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             response = error.response
@@ -100,7 +100,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _root_cause(error: BaseException) -> str:
-    """The innermost message: each layer above it says only that the connection failed."""
+    """The message of the innermost exception. Each one around it says only that the connection failed."""
     message = type(error).__name__
     cause: BaseException | None = error
     while cause:

@@ -20,17 +20,21 @@ _DECORATION = " \t*`'\"#:"
 
 @dataclass(frozen=True)
 class Block:
-    """The lines between a SEARCH and a REPLACE marker. Which of them is the divider depends on the file."""
+    """The lines between a SEARCH and a REPLACE marker.
+
+    They are not yet split into old and new lines, because several may look like the `=======` divider, and only the
+    file's content can tell which one is.
+    """
 
     path: str | None
     lines: list[str]
-    width: int  # of its markers
+    width: int  # the number of `<` in its SEARCH marker
     new: bool = False  # the reply calls its file a new one
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A code block. It is `labelled` if the reply called it a file, and did not merely put a path above it."""
+    """A fenced code block. It is `labelled` if a line such as `FILE: path` stands above it, and not a bare path."""
 
     path: str | None
     lines: list[str]
@@ -45,13 +49,13 @@ class Removal:
 
 @dataclass
 class Scan:
-    changes: list[Block | Listing | Removal] = field(default_factory=list)  # those that the reply clearly means
+    changes: list[Block | Listing | Removal] = field(default_factory=list)  # what the reply clearly asks for
     listings: list[Listing] = field(default_factory=list)  # other code blocks, which may be mere illustrations
     prose: list[str] = field(default_factory=list)  # every line outside `changes`
 
 
 def scan(reply: str, code: Snapshot) -> Scan:
-    """Raises `EditError` where a block's extent is in doubt."""
+    """Split a reply that edits `code`. Raises `EditError` if it is unclear where a block starts or ends."""
     return _Scanner(reply.split("\n"), code).run()
 
 
@@ -71,7 +75,7 @@ def code_lines(lines: list[str], start: int) -> int:
 
 
 def _block_end(lines: list[str], start: int, width: int) -> int:
-    # Markers far shorter than the block's own are content: that is how a file that holds markers is edited.
+    # Markers far shorter than the block's own count as content, so that a file which holds markers can be edited.
     for end in range(start, len(lines)):
         if (closer := _CLOSER.fullmatch(lines[end])) and len(closer[1]) >= width - 2:
             return end
@@ -81,7 +85,7 @@ def _block_end(lines: list[str], start: int, width: int) -> int:
 
 
 def _fence_end(lines: list[str], start: int, fence: str) -> int:
-    # In a diff, a fence behind a space is a line of context.
+    # In a diff, a fence that follows a space is a line of context, and closes nothing.
     context = " " if is_diff(lines[start : start + 4]) else ()
     depth = 1
     for end in range(start, len(lines)):
@@ -105,7 +109,7 @@ class _Scanner:
         self._path: str | None = None
         self._labelled = False
         self._new_files: set[str] = set()
-        self._fences = 0  # each may read on to the reply's end
+        self._fences = 0  # counted and capped, since the search for each fence's end may read the rest of the reply
         self._wrapped = False  # inside a code block that only wraps SEARCH/REPLACE blocks
 
     def run(self) -> Scan:
@@ -166,7 +170,7 @@ class _Scanner:
             self._wrapped = True
             return start
         else:
-            # A last fence that opens nothing may be the true end of the listing before it.
+            # An unclosed fence may really be the end of the same file's previous listing, so then it is recorded too.
             if end < len(self._lines) or any(last.path == self._path for last in self._scan.listings[-1:]):
                 self._scan.listings.append(listing)
             self._scan.prose += self._lines[start - 1 : end + 1]
@@ -178,13 +182,13 @@ class _Scanner:
         return any(map(_OPENER.fullmatch, first)) or (not labelled and any(map(_label, first[:1])))
 
     def _check_extent(self, listing: Listing, end: int, fence: str) -> None:
-        """A file that holds a fence of its own would otherwise be cut short there, in silence."""
+        """Raise `EditError` unless the listing surely ends at `end`. A fence within the file would cut it short."""
         path = listing.path or ""
         if end == len(self._lines):
             raise EditError(f"The code block of {path!r} is never closed. Use a fence longer than any in the file.")
         if not self._may_close_later(end + 1, fence):
             return
-        # In these languages a fence can only stand in a string, so a file that was cut there does not parse.
+        # In Python, JSON and TOML a fence can stand only in a string, so a file that was cut there does not parse.
         if not path.endswith(_PARSED) or syntax_error(
             Snapshot({}), Snapshot({path: "\n".join(listing.lines).encode()})
         ):

@@ -1,7 +1,7 @@
 """Finds a note such as `# rest unchanged` that a model wrote in the place of code.
 
-Words alone seldom tell such a note from an honest comment. The less plain its wording, the more code must have gone
-missing at its place.
+Words alone seldom tell such a note from an honest comment. So the vaguer a note's wording is, the more code must have
+gone missing at its place for the note to count.
 """
 
 import re
@@ -28,7 +28,7 @@ _SAYS_REST = re.compile(rf"\b(?:{_SCOPE})\b", re.I)
 _COMMENT = re.compile(r"""#|//|/\*|--|<!--|[;%!']|\(\*|\{[-#/]|\"\"\"|\*|rem\b|::""", re.I)
 _ASIDE = re.compile(r"\.\.\.|…|[(\[<].*[)\]>]$")
 _DOTS = re.compile(r"[(\[<]?(?:\.\.\.+|…)[)\]>]?[,;]?")
-# A definition on one line whose body is a mere gesture: `def f(): ...`, or `int f() { /* unchanged */ }`.
+# This matches one line that only hints at a body, such as `def f(): ...` or `int f() { /* unchanged */ }`.
 _STUB = re.compile(
     r"(?P<head>.*?[:{])\s*+(?P<body>\.\.\..*|pass\s++#.*|/\*.*\*/\s*\};?)|(?:pass|return);?\s++(?P<note>(?:#|//).*)"
 )
@@ -36,7 +36,7 @@ _LONGEST_NOTE = 200  # characters
 
 
 def elision(old: str, new: str) -> str | None:
-    """The first line of the new text that stands for old lines which it leaves out."""
+    """The first line of `new` that stands in for lines of `old` which were left out, or `None` if there is none."""
     before, after = ([line.strip() for line in text.split("\n") if line.strip()] for text in (old, new))
     known = set(before)
     notes = {place: note for place, line in enumerate(after) if (note := _note(line, known))}
@@ -84,7 +84,7 @@ def _note(line: str, known: set[str]) -> str | None:
 
 
 def _stands_alone(text: str) -> list[bool]:
-    """For each line that is not blank, whether no code follows right below it, as code follows an honest comment."""
+    """For each line that is not blank, whether a blank line or a dedent follows it. Honest comments precede code."""
     lines = [*text.split("\n"), ""]
     return [
         not below.strip() or len(below) - len(below.lstrip()) < len(line) - len(line.lstrip())
@@ -94,7 +94,7 @@ def _stands_alone(text: str) -> list[bool]:
 
 
 def _lost(old: Iterable[str], new: Iterable[str]) -> int:
-    """How many old lines have no successor. A line that was changed nearly always keeps its first word."""
+    """How many old lines have no counterpart among the new. Lines match by first word, which an edit seldom changes."""
     before, after = (Counter(word[0] for line in side if (word := re.search(r"\w+", line))) for side in (old, new))
     del before["pass"]
     return (before - after).total()

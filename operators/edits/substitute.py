@@ -1,4 +1,4 @@
-"""Puts a model's lines into a file. The model sees plain text; the lines that it leaves alone keep their bytes."""
+"""Puts a model's lines into a file. The lines that it leaves alone keep their bytes, line ends included."""
 
 import re
 from collections import defaultdict, deque
@@ -11,7 +11,8 @@ from evolve.errors import EditError
 _DIVIDER = re.compile(r"\s*+(={4,}+)\s*+")
 _MARKER = re.compile(r"\s*+(={4,}+|<{4,}+|>{4,}+)\s*+")
 _MOST_DIVIDERS = 20
-_TOLERANCES: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)  # the strictest that matches decides
+# Lines are compared exactly, then without trailing space, then without indentation. The first way that matches wins.
+_TOLERANCES: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)
 
 
 class _File:
@@ -26,7 +27,11 @@ class _File:
     def replaced(
         self, start: int, old: Sequence[str], new: Sequence[str], restyle: Callable[[str], str] = str
     ) -> bytes:
-        """The content with `new` in the place of the lines from `start`, which the model wrote as `old`."""
+        """The file's bytes, with `new` in the place of the `len(old)` lines from `start`.
+
+        `old` is the model's spelling of those lines. A new line that repeats one of them keeps the file's own bytes,
+        and any other passes through `restyle`.
+        """
         originals: dict[str, deque[str]] = defaultdict(deque)
         for place, line in enumerate(old, start):
             originals[line].append(self._raw[place])
@@ -38,7 +43,7 @@ class _File:
 
 
 def rewrite(content: bytes, lines: Sequence[str]) -> bytes:
-    """A whole new text for a file, in that file's own encoding and line ends."""
+    """The bytes of a file that holds these lines, in the encoding and line ends of its old `content`."""
     file = _File(content)
     return file.replaced(0, file.lines, lines)
 
@@ -50,7 +55,8 @@ def substitute(content: bytes, block: Sequence[str], width: int) -> bytes | None
     """
     file = _File(content)
     dividers = _dividers(block, width)
-    # Where the file itself holds such a line, the block has several. The longest text that the file holds is meant.
+    # If the file itself holds a line like the divider, the block has several. The last is tried first, because the
+    # longest SEARCH text that the file holds is the one that is meant.
     for divider in reversed(dividers):
         old, new = block[:divider], block[divider + 1 :]
         if not any(map(str.strip, old)):
@@ -77,7 +83,7 @@ def searches(block: Sequence[str]) -> bool:
 
 
 def first_absent(content: bytes, block: Sequence[str], width: int) -> str:
-    """Why a block's SEARCH lines were not found, for the model."""
+    """A clause that tells the model why the SEARCH lines of its block were not found."""
     file = _File(content)
     present = {line.strip() for line in file.lines}
     wanted = block[: _dividers(block, width)[-1]]
@@ -91,7 +97,10 @@ def first_absent(content: bytes, block: Sequence[str], width: int) -> str:
 
 
 def _check_markers(file: _File, old: Sequence[str], new: Sequence[str], width: int) -> None:
-    """A new line that looks like one of the block's markers is a slip, unless the file uses such lines itself."""
+    """Raise `EditError` if the new lines hold what looks like a stray marker or divider.
+
+    Such a line is accepted if it only replaces an old one, or if it stands amid the new lines and the file has it too.
+    """
     before, added = (
         [line.strip() for line in side if (found := _MARKER.fullmatch(line)) and abs(len(found[1]) - width) <= 2]
         for side in (old, new)
@@ -133,7 +142,7 @@ def _only_place(text: str, sought: str) -> int | None:
 
 
 def _substitute_fragment(file: _File, old: Sequence[str], new: Sequence[str]) -> bytes | None:
-    """Text that starts or ends within a line, though never within a name or a number."""
+    """Replace text that starts or ends within a line. Returns `None` if it is absent, or splits a name or a number."""
     text, sought = "\n".join(file.lines) + "\n", "\n".join(old)
     offset = _only_place(text, sought)
     if offset is None:
@@ -152,7 +161,7 @@ def _trimmed(lines: Sequence[str]) -> Sequence[str]:
 
 
 def _reindent(written: Sequence[str], actual: Sequence[str], new: Sequence[str]) -> Callable[[str], str]:
-    """Indent new lines as the file does, where the model indented the old ones in another way."""
+    """A function that indents a new line as the file does, in case the model indented the old lines differently."""
     pairs = [(_indent(line), _indent(real)) for line, real in zip(written, actual, strict=True) if line.strip()]
     first_new = next((_indent(line) for line in new if line.strip()), None)
     if all(line == real for line, real in pairs) or pairs[0][0] != pairs[0][1] == first_new:
