@@ -61,7 +61,7 @@ def cluster(folder):
 
 def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, postgres_server):
     gate, db = tmp_path / "gate", postgres_server.new_database()
-    toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'"
+    toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'\n"
     source, private = gated_task(tmp_path / "source", gate, GATED + GPUS, toml=toml), tmp_path / "private"
     private.mkdir()
     hide = f'mount -t tmpfs none {private} && mv {source} {private}/task && exec "$@"'
@@ -99,7 +99,7 @@ def test_a_node_that_cannot_run_the_task_costs_no_execution(tmp_path, db):
     # The sound node holds its jobs until the broken one was given one, or a short run might never use the latter.
     gate = tmp_path / "gate"
     setup = f"case $TMPDIR in *broken) touch {gate}/open; exit 1;; esac"
-    task = gated_task(tmp_path / "task", gate, GATED, toml=f"{TOML}[environment]\nsetup = '{setup}'")
+    task = gated_task(tmp_path / "task", gate, GATED, toml=f"{TOML}[environment]\nsetup = '{setup}'\n")
     with cluster(tmp_path / "nodes") as (address, order):
         sound, _ = order("add sound 0"), order("add broken 0")
         arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "20", "--db", db]
