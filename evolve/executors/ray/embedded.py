@@ -28,6 +28,8 @@ _VARIABLES = {
     "RAY_AUTH_MODE": "token",
     # Executions inherit their worker's niceness, and Ray's default of 15 would distort timeouts and timing scores.
     "RAY_worker_niceness": "0",
+    # This is the default of later releases. Earlier ones print a warning at every start unless it is set.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 _CONSTANTS = "ray._private.ray_constants"
 _NODE = "ray._private.node.Node"
