@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers.drivers.harness import END, START, join, split
-from evolve.experiments.benchmark.peers.source import IdeaSource
+from evolve.experiments.benchmark.peers.source import ScriptedIdeas
 
-Responder = Callable[[IdeaSource, str], str]
+Responder = Callable[[ScriptedIdeas, str], str]
 
 
-def to_evolve(source: IdeaSource, prompt: str) -> str:
+def to_evolve(source: ScriptedIdeas, prompt: str) -> str:
     """A script can neither revise nor repair. Its forecasts are all alike, since the peers get none."""
     job = prompt.rpartition("# Your job: ")[2]
     if job.startswith("repair"):
@@ -29,17 +29,17 @@ def to_evolve(source: IdeaSource, prompt: str) -> str:
     return "\n".join(files) or "INFEASIBLE: the code holds this idea already."
 
 
-def to_openevolve(source: IdeaSource, prompt: str) -> str:
+def to_openevolve(source: ScriptedIdeas, prompt: str) -> str:
     parent = _program_after("# Current Program\n", prompt)
     return _replacement(parent, source.improve(Snapshot(split(parent))))
 
 
-def to_gepa(source: IdeaSource, prompt: str) -> str:
+def to_gepa(source: ScriptedIdeas, prompt: str) -> str:
     parent = _program_after("## Current Component\n", prompt)
     return f"```\n{join(source.improve(Snapshot(split(parent))).files)}```"
 
 
-def to_shinka(source: IdeaSource, prompt: str) -> str:
+def to_shinka(source: ScriptedIdeas, prompt: str) -> str:
     text = _program_after("# Current program\n|# Incorrect Program to Fix\n", prompt)
     parent = Snapshot(split(text))
     crossover = "# Crossover Inspiration Programs\n"

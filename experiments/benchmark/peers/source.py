@@ -9,7 +9,7 @@ from evolve.core.snapshot import Snapshot
 from evolve.experiments.benchmark.peers.problems import Problem, ScriptedIdea
 
 
-class IdeaSource:
+class ScriptedIdeas:
     """When the ideas run out they come again, so that a tool can try each on a later parent."""
 
     def __init__(self, problem: Problem, seed: int) -> None:

@@ -20,7 +20,7 @@ from evolve.experiments.benchmark.peers.drivers import harness
 from evolve.experiments.benchmark.peers.problems import Problem
 from evolve.experiments.benchmark.peers.process import CpuCurve, run_tool
 from evolve.experiments.benchmark.peers.server import serving
-from evolve.experiments.benchmark.peers.source import IdeaSource
+from evolve.experiments.benchmark.peers.source import ScriptedIdeas
 
 
 class Peer(NamedTuple):
@@ -108,7 +108,7 @@ def _run(cell: Cell, work: Path) -> ToolResult:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     respond = PEERS[cell.tool].respond if cell.tool in PEERS else replies.to_evolve
-    with serving(partial(respond, IdeaSource(cell.problem, cell.seed))) as server:
+    with serving(partial(respond, ScriptedIdeas(cell.problem, cell.seed))) as server:
         found = _run_peer(cell, folder, server.url, work) if cell.tool in PEERS else _run_ours(cell, folder, server.url)
     if server.errors:
         raise RunError(f"The script could not answer {server.errors} of the {server.calls} prompts of {cell.name}.")

@@ -10,7 +10,7 @@ from evolve.experiments.benchmark.peers import replies
 from evolve.experiments.benchmark.peers.drivers.harness import join, split
 from evolve.experiments.benchmark.peers.problems import example
 from evolve.experiments.benchmark.peers.server import serving
-from evolve.experiments.benchmark.peers.source import IdeaSource
+from evolve.experiments.benchmark.peers.source import ScriptedIdeas
 from evolve.operators import implement, invent
 from evolve.operators.prompting import Briefing
 from evolve.task.load import load_task
@@ -25,7 +25,7 @@ def digits(tmp_path_factory):
 
 @pytest.fixture
 def source(digits):
-    return IdeaSource(digits, seed=0)
+    return ScriptedIdeas(digits, seed=0)
 
 
 def build(source, *titles):
@@ -46,8 +46,10 @@ def test_the_task_has_neither_starter_ideas_nor_a_held_out_check(digits):
 
 def test_the_order_follows_the_seed_and_starts_again(digits):
     count = len(digits.ideas)
-    twice = IdeaSource(digits, 1).take(2 * count)
-    assert twice[:count] == twice[count:] == IdeaSource(digits, 1).take(count) != IdeaSource(digits, 2).take(count)
+    twice = ScriptedIdeas(digits, 1).take(2 * count)
+    assert (
+        twice[:count] == twice[count:] == ScriptedIdeas(digits, 1).take(count) != ScriptedIdeas(digits, 2).take(count)
+    )
 
 
 def test_a_rival_replaces_its_rival_and_spares_its_neighbour(source):
@@ -64,7 +66,7 @@ def test_a_tuned_rival_is_replaced_too(source):
 
 @pytest.mark.parametrize("name", ["digits", "language-model"])
 def test_any_sequence_of_ideas_gives_a_program_that_parses_and_holds_the_last(name, tmp_path):
-    source = IdeaSource(example(name, tmp_path), 0)
+    source = ScriptedIdeas(example(name, tmp_path), 0)
     program = source.baseline
     for idea in random.Random(0).choices(list(source.ideas.values()), k=150):
         program = source.implement(idea, program)
