@@ -7,6 +7,9 @@
 Candidates are recombined as genomes, which say what ideas they carry, and not as text. That is cheap, so the search
 makes hundreds of children and asks the surrogate about each. `build.py` then merges the code of the best one only.
 
+A `Genome` has a `mask`, with an entry for each idea, and `positions`, with one for each knob. `space.owners` gives each
+knob's idea, so `mask[space.owners]` says which knobs are in use. `genome.py` has the details.
+
 DEAP draws from the global `random`, so call these inside `chance.seeded`. The parents stay unchanged.
 """
 
@@ -55,18 +58,16 @@ def neighbours(parent: Genome, usable: Mask, most: int) -> list[Genome]:
     return [parent._replace(mask=mask) for mask in parent.mask ^ (flipped[:, None] == np.arange(len(parent.mask)))]
 
 
-def repair(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs) -> Mask:
-    """Change the children's masks, in place, so that their edits can be merged. Returns which of them now can.
-
-    An idea that a child has gained brings the ideas that it needs, and ousts its rivals. An idea goes if one that it
-    needs has gone.
-    """
-    dependants, needed = needs
+def resolve_conflicts(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs) -> Mask:
+    """Change the children's masks, one in each row, so that their edits can be merged. Returns which rows now can."""
+    (dependants, needed), (one, other) = needs, rivals
+    # An idea that a child has gained brings the ideas that it needs.
     rows, found = np.nonzero((children & ~parents)[:, dependants])
     children[rows, needed[found]] = True
-    one, other = rivals
+    # It also ousts the rivals that came from the parent.
     rows, found = np.nonzero((children & ~parents)[:, one] & (children & parents)[:, other])
     children[rows, other[found]] = False
+    # An idea goes if one that it needs has gone.
     rows, found = np.nonzero(children[:, dependants] & ~children[:, needed])
     children[rows, dependants[found]] = False
     clashing = (children[:, one] & children[:, other]).any(axis=1)
@@ -75,7 +76,7 @@ def repair(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs) -> Mask:
 
 
 def pairs(relation: Mapping[str, set[str]], space: Space) -> Pairs:
-    """A relation between roots, such as the builder's `rivals`, in the form that `repair` takes."""
+    """A relation between roots, such as the builder's `rivals`, in the form that `resolve_conflicts` takes."""
     columns = space.columns
     found = [(at, columns[o]) for root, at in columns.items() for o in relation.get(root, ()) if o in columns]
     return np.array(found, np.intp).reshape(-1, 2).T

@@ -23,13 +23,14 @@ from evolve.core.view import Fetch, LedgerView
 Record = Idea | Edit | Candidate | Execution | Call | Prediction | Snapshot | Log | Transcript
 R = TypeVar("R", bound=Record)
 
-# Which status may follow which. records.py says what each means. A record whose status is not listed never changes.
+# Which status may follow which. records.py says what each means. A status that has no entry is final:
+# its record cannot be replaced at all.
 TRANSITIONS: dict[type, dict[str, set[str]]] = {
     Idea: {
         "proposed": {"ready", "repeat", "infeasible", "filtered", "unimplemented", "banned"},
         "ready": {"tried", "repeat", "filtered", "screened-out", "unimplemented", "banned"},
         "tried": {"ready", "banned"},  # it is ready again when a model has repaired or rewritten its edit
-        # The proxy can lose its say, and a model's reply can come after the idea was filtered.
+        # A filtered idea comes back if the proxy proves unreliable, and a model's edit can arrive after the filtering.
         "filtered": {"proposed", "ready", "repeat", "infeasible", "unimplemented", "banned"},
         "screened-out": {"ready", "banned"},
         "infeasible": {"ready", "banned"},  # a person can carry it out
@@ -49,7 +50,10 @@ _BULKY_IN_MEMORY = 512
 
 
 class Ledger(LedgerView):
-    """Holds the records, and remembers which have changed since the last `drain`, so that they can be stored."""
+    """Holds the records, and remembers which have changed since the last `drain`, so that they can be stored.
+
+    The indexes that it keeps up are declared, and read, in `LedgerView`.
+    """
 
     def __init__(self, records: Iterable[Record] = (), fetch: Fetch | None = None) -> None:
         super().__init__(fetch)
@@ -106,7 +110,10 @@ class Ledger(LedgerView):
             self.put(replace(call, status="lost", reason="The run stopped before the reply came."))
 
     def drain(self) -> list[Record]:
-        """The records that are new or changed since the last call. Store them before reading again."""
+        """The records that are new or changed since the last call.
+
+        Store them before reading from the ledger again, since the bulky ones may now be dropped from memory.
+        """
         changed = list(self._changed.values())
         self._changed.clear()
         while self._fetch and len(self._bulky) > _BULKY_IN_MEMORY:

@@ -1,4 +1,4 @@
-"""Step 3 of the loop: which idea to implement or repair next, and the edit that comes of it.
+"""Decides which idea to implement or repair next, and records the edit that comes of it.
 
 Every try is one call, and how often an idea has been tried is read from its calls, so a resumed run carries on
 where it stopped. A call that got no answer is not one of them.

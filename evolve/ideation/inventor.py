@@ -1,4 +1,4 @@
-"""Steps 1 and 2 of the loop: which ideas to ask for next, and which of those that come are worth keeping."""
+"""Decides which ideas to ask for next, and which of those that come are worth keeping."""
 
 from collections.abc import Sequence
 from functools import partial

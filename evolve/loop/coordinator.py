@@ -21,7 +21,10 @@ _FIRST_SILENCE = 10.0  # seconds without a result, after which the user is told 
 
 
 class RunCoordinator(Coordinator):
-    """`signals` is the list that `deferred_signals` fills. `evolve stop` counts as a signal too."""
+    """Stops the loop at a signal, or when the baseline or the workers fail. `evolve stop` counts as a signal.
+
+    `signals` is the list that `deferred_signals` fills.
+    """
 
     def __init__(self, state: RunState, schedule: Schedule, executor: Executor, signals: list[str]) -> None:
         self.signals: list[str] = signals

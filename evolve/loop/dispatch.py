@@ -11,11 +11,13 @@ from evolve.loop.schedule import Schedule
 
 
 class Dispatcher:
+    """Stands between the schedule, which deals in records, and the executor, which deals in jobs and outcomes."""
+
     def __init__(self, schedule: Schedule, executor: Executor) -> None:
         self._schedule, self._executor = schedule, executor
         self._ledger, self._spec = schedule.ledger, schedule.spec
         self._variables = allowed_variables(self._spec.sandbox.variables)
-        # Each command's first score sets the form, such as the unit, that its later ones must have.
+        # A score's *form* is its unit and where in a line it stood. A command's later scores must have its first one's.
         scores = (e for e in reversed(self._ledger.finished) if e.status == "ok" and e.purpose != "manual")
         self._forms = {execution.command: execution.forms for execution in scores}
         self._rounds_with_files: set[int] = set()
@@ -25,7 +27,8 @@ class Dispatcher:
 
     def job(self, execution: Execution) -> Job:
         snapshot = self._ledger.snapshot(self._ledger.candidates[execution.candidate].snapshot)
-        keep, watch = self._wants_files(execution), self._schedule.phase is Phase.BASELINE
+        keep = self._wants_files(execution)
+        watch = self._schedule.phase is Phase.BASELINE  # to learn which editable files the scorer never opens
         return Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch)
 
     def accept(self, name: str, outcome: Outcome) -> Outcome | None:
@@ -36,7 +39,7 @@ class Dispatcher:
         if name not in self._schedule.in_flight:
             return None
         execution = self._ledger.executions[name]
-        if outcome.unread is not None:
+        if outcome.unread is not None:  # it is the baseline, whose files were watched
             editable = self._ledger.snapshot(self._ledger.candidates[BASELINE].snapshot).files
             outcome = checked_baseline(outcome, tuple(editable))
         if outcome.status == "ok":

@@ -1,7 +1,7 @@
-"""The loop: invent, screen, implement, recombine, execute, select, confirm.
+"""The loop in which ideas are invented, screened, implemented, recombined, executed, selected and confirmed.
 
 It drives a search, an ablation, a check, a manual run and a simulation alike. They give it different parts.
-No step waits for another: each starts what it can, and the results are taken up as they come.
+No step waits for another: each turn starts whatever can start, and takes up the results that have come.
 """
 
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
     """Returns when the schedule is done, or when the coordinator says to stop."""
     dispatcher = Dispatcher(schedule, executor)
     while not schedule.done and coordinator.goes_on():
-        # Screen: drop the ideas that repeat others, and let the proxy order the rest.
+        # Screen the ideas that came last turn: drop those that repeat others, and let the proxy order the rest.
         ideas.screen()
 
-        # Invent and implement: ask for new ideas, and for the edits of those that have none.
+        # Invent and implement: these calls ask a model for new ideas, and for the edits of those that have none.
         calls = ideas.ask()
 
-        # Recombine: for each free worker, the strategy tries a new idea or breeds a child from the best candidates.
-        # Confirm: once the search has stopped, the schedule gives the winner and the baseline on fresh seeds instead.
+        # Recombine: the schedule asks the strategy to fill each free worker, with a new idea or a child of the best.
+        # Confirm: once the search has stopped, it gives the winner and the baseline on fresh seeds instead.
         jobs: dict[str, Work] = {}
         while dispatcher.has_room() and (execution := schedule.ask(ideas.coming)):
             jobs[execution.id] = dispatcher.job(execution)
@@ -35,7 +35,7 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
         for name, work in (jobs | calls).items():
             executor.submit(name, work)
 
-        # Select: each result updates the estimates by which parents and the winner are chosen.
+        # Select: `schedule.tell` has the search refit its surrogate, which ranks the parents and the winner.
         for name, result in executor.poll(0 if schedule.done else POLL_SECONDS):
             if coordinator.signals and result.status != "ok":
                 continue  # the signal that ends the run may have killed it too, which is no fault of the candidate
@@ -47,7 +47,7 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
 
 
 class IdeaSource:
-    """Where the loop's new ideas and edits come from. This one brings none."""
+    """Where the loop's new ideas and edits come from. This base brings none; a search has `IdeaSupply`."""
 
     @property
     def coming(self) -> bool:
@@ -66,7 +66,7 @@ class IdeaSource:
 
 
 class Coordinator:
-    """What surrounds the loop. This one stores nothing, and never stops it."""
+    """What surrounds the loop. This base stores nothing and never stops it; a stored run has a `RunCoordinator`."""
 
     signals: Sequence[str] = ()  # the names of those that this process has received
 

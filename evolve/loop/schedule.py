@@ -14,12 +14,16 @@ from evolve.operators.genome import TunedEdit
 from evolve.search.proposals import Execute, Mark, NewCandidate, Planner, Proposal, Round
 from evolve.task.spec import TaskSpec
 
-ATTEMPTS = 3  # workers that may die under one execution before it counts as lost
+# An execution is sent this many times in a row while its workers die. In a search, `losses.py` may send it again later.
+ATTEMPTS = 3
 _MEASURED = ("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms")
 
 
 class Schedule:
-    """Executions that an earlier process left running are sent again, unless `is_under_way`."""
+    """The only part of the loop that writes candidates and executions.
+
+    Executions that an earlier process left running are sent again, unless `is_under_way` says that they still are.
+    """
 
     def __init__(
         self,
@@ -73,6 +77,8 @@ class Schedule:
                     self.ledger.mark(*proposal)
                 case Round():
                     self._queue(proposal)
+                case Execute(str(candidate), stage=None) if self.ledger.carries_banned(candidate):
+                    continue  # it would be dropped unsent, and yet be charged to the budget
                 case Execute():
                     return self._start(proposal)
         return None
@@ -117,10 +123,10 @@ class Schedule:
         return self.ledger.put(execution)
 
     def _queue(self, round_: Round) -> None:
-        ledger, (purpose, number, proposed, seeds) = self.ledger, round_
+        ledger, (purpose, number, proposed, seed_count) = self.ledger, round_
         candidates = dict.fromkeys(map(self._candidate, proposed))
         used = {execution.seed for execution in ledger.executions.values()}
-        for seed in islice(_seeds(f"{self._seed} {purpose} {number}", used), seeds):
+        for seed in islice(_seeds(f"{self._seed} {purpose} {number}", used), seed_count):
             for candidate in candidates:
                 ledger.put(
                     Execution(ledger.next_id(Execution), candidate, seed, purpose, round=number, status="queued")

@@ -30,7 +30,7 @@ class Ending(NamedTuple):
 
 
 class SearchCoordinator(RunCoordinator):
-    """`watch` is shown the run's progress at every tick."""
+    """Builds a search's parts, and runs the loop on them. `watch` is shown the run's progress twice a second."""
 
     def __init__(self, state: RunState, executor: Executor, signals: list[str], watch: Watch) -> None:
         run = state.run

@@ -18,7 +18,7 @@ TAIL_EXECUTIONS = 8  # the least that a run goes on for once its model has reach
 
 
 class IdeaSupply(IdeaSource):
-    """`wind_down` stops the search, with a reason."""
+    """Joins the sources into one. It calls `wind_down`, with the reason, when a cap on the model ends the search."""
 
     def __init__(self, state: RunState, search: Search, wind_down: Callable[[str], None]) -> None:
         run, ledger, past = state.run, state.ledger, history(state.store, state.run)

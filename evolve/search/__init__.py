@@ -7,5 +7,5 @@ ranks the candidates. One of the `strategies` then proposes a new idea's first e
 (`probes`), or a child: `offspring` makes many genomes, `acquisition` rates them, and `breeder` picks one.
 
 At the end, `confirmation` tests the winner, `credit` estimates what each idea added, and `ablation` measures that.
-Every number that tunes these decisions is in `config`.
+The numbers that tune these decisions are in `config`.
 """

@@ -10,11 +10,12 @@ class SearchConfig:
     tune: bool = True  # children move knobs
     use_surrogate: bool = True  # without it, a child is picked at random, and the highest score wins
 
-    # A child or a new idea? An idea's *worth* is by how much the latest ones raised the best estimate.
-    child_before_idea: float = 6.0  # a child goes before a new idea if it is worth this many
-    child_before_waiting: float = 0.75  # and before waiting for a model, if it is worth this many
+    # A child or a new idea? A child's *worth* is by how much executing it is expected to raise the best estimate.
+    # A new idea's is by how much the latest ones did. A *typical effect* is the standard deviation of ideas' effects.
+    child_before_idea: float = 6.0  # a child goes before a new idea if it has this many times that idea's worth
+    child_before_waiting: float = 0.75  # and before waiting for a model's idea, if it has this many times
     waiting_share: float = 0.4  # of the executions so far, the most that children take while a model is writing
-    sure_gain_weight: float = 0.25  # a child's sure gain counts this little, since it can be collected at the end
+    sure_gain_weight: float = 0.25  # this share of a child's predicted gain counts too; the rest can wait
     first_idea_worth: float = 0.4  # before any idea has run, one is worth this share of a typical effect
     ideas_remembered: int = 30  # how many of the latest ideas count towards that worth
     breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
@@ -73,7 +74,7 @@ class SearchConfig:
     # The acquisition. Optimism goes from 0, where only a child's expected score counts, to 1.
     optimism: float = 1.0
     optimism_with_ideas: float = 0.3  # while new ideas are ready or coming
-    widening: float = 3.0  # the surrogate is too sure that an idea which lost once would lose again
+    widening: float = 3.0  # multiplies the surrogate's doubt, which is too low for an idea that lost once
     change_cost: float = 0.04  # in typical effects, for each change: near a good candidate, most changes do harm
     failure_cost: float = 0.3  # in typical effects, for a child that fails
     knob_step_changes: float = 1.5  # one step of a knob counts as so many changes
@@ -87,9 +88,10 @@ class SearchConfig:
 
     # Credit and ablation.
     stale_credit_growth: float = 1.08  # when the results have grown by this factor, credits are worked out again
-    additive_residual: float = 0.05  # an exact score is a sum of effects if it leaves less of their variance over
+    # An exact score counts as a plain sum of effects if they leave less than this share of their variance unexplained.
+    additive_residual: float = 0.05
     stranded_ideas: int = 4  # good ideas that no longer merge, and that a model is asked to write again
     exact_ablation_seeds: int = 3  # the most for an exact score
     noisy_ablation_seeds: int = 5  # the default for a noisy one
     simpler_candidates: int = 3  # that the second round of an ablation tests
-    negligible_share: float = 0.1  # an idea that seems to hold more of the winner's gain stays, even if that is unsure
+    negligible_share: float = 0.1  # of the winner's gain: the most that a simpler candidate may seem to lose

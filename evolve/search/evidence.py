@@ -98,11 +98,16 @@ class Evidence:
         """The candidate of each search execution that is not back yet."""
         return [execution.candidate for execution in self._ledger.unfinished.values() if execution.purpose == "search"]
 
+    def executions(self, candidate: str) -> int:
+        """How many of its executions have given a score, have failed or are still running."""
+        tally = self.tallies.get(candidate, Tally())
+        return len(tally.results) + tally.failures + self.in_flight().count(candidate)
+
     def untried(self, candidate: str) -> bool:
         """Whether nothing is known of it, and nothing is on its way."""
         return candidate not in self.tallies and candidate not in self.in_flight()
 
-    def owed(self) -> str | None:
+    def lost_candidate(self) -> str | None:
         """A candidate whose executions were all lost, and that has not been shown to be the cause."""
         lost = (candidate for candidate in self._lost if not self.given_up(candidate))
         return next((candidate for candidate in lost if self.untried(candidate) and self.allowed(candidate)), None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from evolve.evaluators.warp import Floats
 from evolve.operators.genome import Genome, Genomes, Mask
-from evolve.operators.recombine import crossover, mutate, neighbours, pairs, repair
+from evolve.operators.recombine import crossover, mutate, neighbours, pairs, resolve_conflicts
 from evolve.operators.select import tournament
 from evolve.operators.tune import tune
 from evolve.search.context import SearchContext
@@ -25,7 +25,7 @@ class Offspring(NamedTuple):
 
 
 class Variation:
-    """Applies the operators. Children that are known not to merge are repaired or left out."""
+    """Applies the operators. Children that are known not to merge are mended or left out."""
 
     def __init__(self, context: SearchContext, population: Population) -> None:
         self._config = context.config
@@ -98,7 +98,7 @@ class Variation:
             return Offspring(self._population.genomes.take([]), [])
         masks = np.array([child.mask for child in children]) & self._usable
         sources = self._population.genomes.masks[[child.parents[0] for child in children]] if source is None else source
-        viable = repair(masks, sources, self._rivals, self._needs) & ~(masks & ~self._usable).any(axis=1)
+        viable = resolve_conflicts(masks, sources, self._rivals, self._needs) & ~(masks & ~self._usable).any(axis=1)
         positions = np.array([child.positions for child in children]) * masks[:, self._space.owners]
         parents = [child.parents for child, lives in zip(children, viable, strict=True) if lives]
         return Offspring(Genomes(masks, positions).take(viable), parents)

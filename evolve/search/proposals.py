@@ -39,12 +39,15 @@ class Mark(NamedTuple):
 
 
 class Round(NamedTuple):
-    """Queue each candidate on the same seeds, none of which the run has used. A round survives a kill whole."""
+    """Queue each candidate on the same seeds, none of which the run has used.
+
+    All its executions are stored at once, so that a run which is killed can finish the round when it resumes.
+    """
 
     purpose: Purpose
     number: int
     candidates: Sequence[str | NewCandidate]
-    seeds: int
+    seed_count: int
 
 
 Proposal = Execute | Mark | Round

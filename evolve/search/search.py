@@ -1,5 +1,11 @@
 """The search as a whole: its phases, and how it shares the budget between them.
 
+    baseline -> search          the baseline has a score
+    search -> confirmation      `wind_down`: the budget is spent, nothing is left to try, or someone said to stop
+    confirmation -> held-out    the round is back, its pick stands, and the task has a held-out check
+    either of those -> done     nothing more is to be run
+    either of those -> search   a resumed run has finished the round that it found, and has budget left
+
 All its state is rebuilt from the ledger, so a resumed run goes on where it stopped.
 """
 
@@ -32,7 +38,10 @@ def minimum_executions(spec: TaskSpec) -> int:
 
 
 class Search:
-    """A `Planner`. Only `propose`, `advance`, `wind_down` and `expect` change what it will do."""
+    """The `Planner` of `evolve run`: the baseline, then what the strategy proposes, then the confirmation.
+
+    Only `propose`, `advance`, `wind_down` and `expect` change what it will do. The other methods are questions.
+    """
 
     purposes: tuple[Purpose, ...] = ("search", "screening", "confirmation", "held-out")
 
@@ -98,7 +107,7 @@ class Search:
         return self._ledger.candidates[self._strategy.base(population) if population else BASELINE]
 
     def stranded(self) -> list[str]:
-        """Promising ideas that no longer merge onto the base, best first."""
+        """Promising ideas that no longer merge onto the base, best first. A model can write them again."""
         return self._conclusions.stranded(self.base().id) if self.credits() else []
 
     def credits(self) -> list[Credit]:
@@ -111,7 +120,7 @@ class Search:
         return self._conclusions.verdict(population, self._winner(population), done) if population else Verdict()
 
     def can_spare_one(self) -> bool:
-        """Whether one more execution of the search would leave the confirmation unharmed."""
+        """Whether the loop may spend an execution on testing its workers, with no harm to the confirmation."""
         room = self._budget.executions_left - self._confirmation.cost(FEWEST_SEEDS)
         return room > 0 and not self._busy("confirmation", "held-out")
 
@@ -128,12 +137,14 @@ class Search:
         gain, noise = 0.0, None
         if population:
             gain, noise = abs(population.estimate(population.best) - population.estimate(BASELINE)), population.noise
-        # A strategy without the surrogate does not measure the noise, and gets all that confirmation can spare.
+        # A strategy without the surrogate does not measure the noise, so it is confirmed on the fewest seeds.
         seeds = confirmation.wanted(gain, noise if self._strategy.uses_surrogate else 0, self._expected)
         room, last = self._budget.executions_left, self._config.last_executions
         if self._settings.confirm_share is None and self._is_open():
-            owed = sum(idea.must_run for idea in self._ledger.queue("ready"))
-            room -= (population is None) + owed + (last if owed else max(0, last - self._evidence.since_try))
+            for_baseline = 1 if population is None else 0
+            for_ideas = sum(idea.must_run for idea in self._ledger.queue("ready"))
+            for_combining = last if for_ideas else max(0, last - self._evidence.since_try)
+            room -= for_baseline + for_ideas + for_combining
         return max(confirmation.fewest(), confirmation.affordable(seeds, room))
 
     def _take_up_confirmation(self) -> None:
@@ -152,11 +163,11 @@ class Search:
             self.wind_down(SPENT)
 
     def _search(self, population: Population, ideas_coming: bool) -> Iterator[Proposal]:
-        ready = None
-        # An idea that turns out to be a repeat leaves the queue, and the next one may then be screened or tried.
-        while ready != self._ledger.count("ready"):
-            left, ready = self._left(), self._ledger.count("ready")
-            if left > 1:
+        waiting = None
+        # The loop records each `Mark` before this goes on. If that changed the queue of ideas, look at it again.
+        while waiting != self._ledger.count("ready"):
+            left, waiting = self._left(), self._ledger.count("ready")
+            if left > 1:  # screening is of no use unless a full execution can follow
                 yield from self._stages.propose(ideas_coming)
             if left > 0:
                 yield from self._choose(population, left, ideas_coming)
@@ -164,7 +175,7 @@ class Search:
             self.wind_down(SPENT if left <= 1 else EXHAUSTED)
 
     def _choose(self, population: Population, left: int, ideas_coming: bool) -> Iterator[Proposal]:
-        if lost := self._evidence.owed():
+        if lost := self._evidence.lost_candidate():
             yield Execute(lost)
         ready = [idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)]
         with one_thread():

@@ -4,7 +4,7 @@ import numpy as np
 
 from evolve.operators.chance import seeded
 from evolve.operators.genome import Genome
-from evolve.operators.recombine import crossover, mutate, repair
+from evolve.operators.recombine import crossover, mutate, resolve_conflicts
 from evolve.operators.select import front, survivors, tournament
 
 ONE_KNOB = SimpleNamespace(owners=np.array([0]))
@@ -30,7 +30,7 @@ def test_a_mutant_always_differs():
 
 def test_a_new_idea_brings_what_it_needs_and_ousts_its_rival():
     parent, children = np.array([1, 0, 0, 0], bool), np.array([[1, 1, 0, 0], [1, 0, 0, 1]], bool)
-    assert repair(children, parent, rivals=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])).all()
+    assert resolve_conflicts(children, parent, rivals=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])).all()
     assert children.tolist() == [[0, 1, 0, 0], [1, 0, 1, 1]]
 
 

@@ -1,4 +1,4 @@
-"""The real command in its own process, with its own embedded Ray."""
+"""The real command, mostly in its own process and with its own embedded Ray."""
 
 import json
 import os
@@ -13,7 +13,9 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.processes import EVOLVE, command, document, executions, processes_marked, started, until
+import evolve
+from tests.support import commands
+from tests.support.processes import command, document, executions, processes_marked, started, until
 from tests.support.tasks import gated_task, switches_task, write_files
 
 HANG = """\
@@ -60,7 +62,7 @@ def test_a_run_in_the_task_folder_stays_on_loopback_and_writes_only_its_database
     assert document("status", "demo", cwd=task) == status
 
 
-def test_a_terminal_gets_the_live_display_and_the_last_screen(tmp_path, db):
+def test_a_terminal_gets_the_live_display_and_the_last_screen(tmp_path, db, inline):
     files = {"ideas/markup.md": "# [bold]Literal[/bold] \x1b]0;title\x07"}
     terminal, end = pty.openpty()
     task = switches_task(tmp_path / "task", "a", files=files)
@@ -79,7 +81,7 @@ def test_a_terminal_gets_the_live_display_and_the_last_screen(tmp_path, db):
     assert b"\x1b]0;" not in shown
 
 
-def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path, db):
+def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path, db, monkeypatch):
     gate = tmp_path / "gate"
     task = gated_task(tmp_path / "task", gate, HANG, "ab", noise=0)
     arguments = ["run", task, "--name", "r", "--workers", "1"]
@@ -91,15 +93,16 @@ def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path
             assert process.wait() == code
             assert ending == signal.SIGKILL or b"evolve resume r" in process.stderr.read1()
         until(lambda: not processes_marked(str(gate)))
-        assert document("status", "r", db=db)["status"] == "interrupted"
+        assert evolve.Run("r", db).status()["status"] == "interrupted"
         arguments = ["resume", "r"]
     (gate / "open").touch()
-    assert document("resume", "r", db=db)["best"]["gain"] == 5
+    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
+    assert evolve.Run("r", db).resume()["best"]["gain"] == 5
     assert executions("r", db)[: len(recorded)] == recorded
     assert {execution["status"] for execution in executions("r", db)} == {"ok"}
 
 
-def test_a_database_whose_disk_fills_stops_the_run_cleanly_and_resumably(tmp_path, db):
+def test_a_database_whose_disk_fills_stops_the_run_cleanly_and_resumably(tmp_path, db, monkeypatch):
     task = switches_task(tmp_path / "task", noise=0.1)
     with started("run", task, "--name", "r", "--executions", "30", db=db, stderr=subprocess.PIPE, text=True) as process:
         until(lambda: executions("r", db, "ok"))
@@ -108,32 +111,37 @@ def test_a_database_whose_disk_fills_stops_the_run_cleanly_and_resumably(tmp_pat
         stderr = process.communicate()[1]
     assert (process.returncode, "Traceback" in stderr) == (1, False)
     assert re.search("Error: The database .* failed", stderr)
-    assert document("resume", "r", db=db)["best"]["confirmed"]
+    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
+    assert evolve.Run("r", db).resume()["best"]["confirmed"]
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code", "message"),
+    ("arguments", "message"),
     [
-        (["run", "absent"], 2, "is not a folder"),
-        (["run", "task", "--workers", "0"], 2, "'workers' is 0"),
-        (["run", "task", "--base-url", "http://127.0.0.1:1"], 2, "needs --model"),
-        (["run", "task", "--address", "nowhere"], 2, "not a Ray address"),
-        (["run", "task", "--address", "127.0.0.1:1"], 1, "No Ray cluster answers"),
-        (["resume", "r"], 2, "no database"),
+        (["run", "absent"], "is not a folder"),
+        (["run", "task", "--workers", "0"], "'workers' is 0"),
+        (["run", "task", "--base-url", "http://127.0.0.1:1"], "needs --model"),
+        (["run", "task", "--address", "nowhere"], "not a Ray address"),
+        (["run", "task", "--strategy", "best"], "no strategy 'best'. Choose one of evolve, greedy, best-of-n"),
+        (["resume", "r"], "no database"),
     ],
 )
-def test_errors_have_a_status_a_cause_and_no_traceback(tmp_path, arguments, code, message):
-    switches_task(tmp_path / "task")
-    result = command(*arguments, "--json", cwd=tmp_path)
-    assert (result.returncode, "Traceback" in result.stderr) == (code, False)
-    assert message in result.stderr
-    assert message in json.loads(result.stdout)["error"]
+def test_bad_input_has_a_status_and_a_cause(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(switches_task(tmp_path / "task").parent)
+    assert message in commands.evolve(*arguments, code=2)
+
+
+def test_an_error_goes_to_both_streams_with_no_traceback(tmp_path):
+    result = command("run", switches_task(tmp_path / "task"), "--address", "127.0.0.1:1", "--json", cwd=tmp_path)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "No Ray cluster answers" in result.stderr
+    assert "No Ray cluster answers" in json.loads(result.stdout)["error"]
 
 
 def test_a_manual_task_is_driven_from_the_command_line(tmp_path, db):
     toml = 'goal = "Cool it."\n[fitness]\nmanual = true\nminimize = "degrees"\n'
     task = write_files(tmp_path / "lab", {"evolve.toml": toml, "ideas/fan.md": "# Add a fan"})
-    assert "evolve ask lab" in command("run", task, "--name", "lab", db=db).stdout
-    assert "evolve tell lab e1 degrees=VALUE" in command("ask", "lab", db=db).stdout
-    assert document("tell", "lab", "e1", "-3.5", db=db)["metrics"] == {"degrees": -3.5}
-    assert subprocess.run([*EVOLVE, "tell", "lab", "e2", "1,5", "--db", db], capture_output=True).returncode == 2
+    assert "evolve ask lab" in commands.evolve("run", task, "--name", "lab", "--db", db)
+    assert "evolve tell lab e1 degrees=VALUE" in commands.evolve("ask", "lab", "--db", db)
+    assert commands.evolve("tell", "lab", "e1", "-3.5", "--db", db, "--json")["metrics"] == {"degrees": -3.5}
+    assert "1,5" in commands.evolve("tell", "lab", "e2", "1,5", "--db", db, code=2)

@@ -33,9 +33,10 @@ class WithAPerson(ManualExecutor):
 
 
 @pytest.fixture
-def task(tmp_path):
+def task(tmp_path, request):
     operator = "def double(files, seed):\n    return f'Seed {seed}', {'model.py': files['model.py'] * 2}\n"
     toml = f'{TOML}[plugins]\noperators = ["mine.py:double"]\n[environment]\npython = "{sys.executable}"\n'
+    toml += getattr(request, "param", "")
     return load_task(switches_task(tmp_path / "task", "", toml=toml, files={"mine.py": operator}))
 
 
@@ -98,3 +99,10 @@ def test_it_calls_models_and_operators(executor, task):
         found = results(executor, 2)
     assert (found["m1"].text, found["m2"].text) == ("HELLO", "Seed 5")
     assert found["m2"].snapshot.files["model.py"] == 2 * task.baseline.files["model.py"]
+
+
+@pytest.mark.parametrize("task", ["setup = 'echo No room; exit 1'"], indirect=True)
+def test_a_job_that_a_worker_cannot_run_is_lost_and_raises_nothing(executor, task):
+    executor.submit("e1", job(task, "a"))
+    outcome = results(executor, 1)["e1"]
+    assert (outcome.status, "No room" in outcome.reason) == ("lost", True)

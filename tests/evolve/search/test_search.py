@@ -8,6 +8,7 @@ from evolve.core.jobs import Outcome
 from evolve.core.phase import Phase
 from evolve.core.records import BASELINE, TRY, Execution
 from evolve.loop.schedule import ATTEMPTS
+from evolve.search.proposals import Execute
 from evolve.search.search import EXHAUSTED, SPENT, minimum_executions
 from tests.support.searches import Bench, additive
 
@@ -377,3 +378,12 @@ def test_under_noise_evolve_finds_more_than_keep_if_better():
 
     ours, greedy = (sum(gain(strategy, seed) for seed in range(12)) for strategy in ("evolve", "greedy"))
     assert ours > 1.2 * greedy > 0
+
+
+def test_a_strategy_that_proposes_a_banned_candidate_spends_nothing_on_it():
+    bench = Bench.of_switches("abcd", additive)
+    bench.start()
+    bench.step(3)
+    bench.ledger.mark("i1", "banned")
+    assert bench.schedule.record([Execute("c2"), Execute(BASELINE)]).candidate == BASELINE
+    assert bench.ledger.spent == 4
