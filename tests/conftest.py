@@ -18,6 +18,12 @@ for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_
     os.environ.pop(variable, None)
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no process is left with one of them at the end."""
+    slowest = ("test_cluster.py", "test_run.py", "test_docs.py", "test_page.py", "test_chaos.py", "test_traces.py")
+    items.sort(key=lambda item: item.path.name not in slowest)
+
+
 @pytest.fixture(scope="session")
 def shared_ray():
     """One embedded Ray for every test that runs the loop in this process."""

@@ -39,7 +39,7 @@ def test_the_wheel_holds_every_source_file_under_evolve_and_nothing_else(wheel, 
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_an_example_runs_from_the_wheel(wheel, tmp_path):
+def test_an_example_runs_from_the_wheel(wheel, tmp_path, inline):
     wheel.extractall(tmp_path / "site")
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
 

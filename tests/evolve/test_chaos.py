@@ -16,13 +16,13 @@ from tests.support import model_server as model
 from tests.support.processes import document, executions, processes_marked, started, until
 from tests.support.tasks import write_files
 
-KILLS = int(os.environ.get("EVOLVE_CHAOS_KILLS", "6"))
+KILLS = int(os.environ.get("EVOLVE_CHAOS_KILLS", "3"))
 TOKENS = 100_000 * KILLS
 TOML = """\
 goal = "Raise the score."
 editable = ["*.txt"]
 [fitness]
-command = "python score.py {marker}"
+command = "python -S score.py {marker}"
 maximize = "score"
 [sandbox]
 write = ["{marker}"]

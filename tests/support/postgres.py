@@ -31,7 +31,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        command = [programs() / "postgres", "-D", self.folder / "data", "-k", self.folder, "-h", ""]
+        command = [programs() / "postgres", "-D", self.folder / "data", "-k", self.folder, "-h", "", "-F"]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._user)
         deadline = time.monotonic() + 60
         while True:

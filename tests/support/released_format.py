@@ -18,12 +18,12 @@ from tests.support.tasks import SCORE, TOML, switches_task, write_files
 
 FIXTURES = Path(__file__).parents[1] / "store" / "fixtures"
 RICH = """\
-held_out = "python score.py"
+held_out = "python -S score.py"
 keep = ["weights.bin"]
 constraints = ["score < 100"]
 [[fitness.stages]]
 name = "short"
-command = "python score.py"
+command = "python -S score.py"
 [knobs]
 size = [1, 9]
 """

@@ -5,12 +5,13 @@ import textwrap
 from evolve.core.patch import diff_text
 from evolve.core.snapshot import Snapshot
 
+# Without `site`, Python starts in a third of the time, and the tests start it thousands of times.
 TOML = """\
 goal = "Raise the score."
 editable = ["model.py"]
 
 [fitness]
-command = "python score.py"
+command = "python -S score.py"
 maximize = "score"
 timeout = 60
 """

@@ -24,6 +24,11 @@ if model.b and not os.path.exists("{gate}/open"):
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(900)", "{gate}"], start_new_session=True)
     time.sleep(900)
 """
+WAIT = """\
+import os, time, model
+while model.a and not os.path.exists("{gate}/open"):
+    time.sleep(0.02)
+"""
 
 
 def test_help_loads_neither_ray_nor_openai():
@@ -102,16 +107,17 @@ def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path
     assert {execution["status"] for execution in executions("r", db)} == {"ok"}
 
 
-def test_a_database_whose_disk_fills_stops_the_run_cleanly_and_resumably(tmp_path, db, monkeypatch):
-    task = switches_task(tmp_path / "task", noise=0.1)
+def test_a_database_whose_disk_fills_stops_the_run_cleanly_and_resumably(tmp_path, db, inline):
+    gate = tmp_path / "gate"
+    task = gated_task(tmp_path / "task", gate, WAIT)
     with started("run", task, "--name", "r", "--executions", "30", db=db, stderr=subprocess.PIPE, text=True) as process:
         until(lambda: executions("r", db, "ok"))
         # From here the coordinator can write to no file, as on a full disk.
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        (gate / "open").touch()
         stderr = process.communicate()[1]
     assert (process.returncode, "Traceback" in stderr) == (1, False)
     assert re.search("Error: The database .* failed", stderr)
-    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
     assert evolve.Run("r", db).resume()["best"]["confirmed"]
 
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("shared_ray")
 
 
 def task_running(command, folder, more=""):
-    toml = TOML.replace("python score.py", command).replace("timeout = 60\n", "") + more
+    toml = TOML.replace("python -S score.py", command).replace("timeout = 60\n", "") + more
     return load_task(switches_task(folder, "", toml=toml))
 
 

@@ -78,7 +78,7 @@ def test_the_prompt_holds_the_task_the_code_and_what_was_learned(tmp_path):
     bench.ledger.put(Execution("e99", bench.best.id, 1, "held-out", status="ok", metrics={"score": 777.0}))
     prompt = next_invention(bench)
     wanted = [
-        *("Raise the score.", "Maximize `score`", "latency < 50", "python score.py", "60 seconds", "Read me."),
+        *("Raise the score.", "Maximize `score`", "latency < 50", "python -S score.py", "60 seconds", "Read me."),
         *("x = 4\ny = 1", "not shown: score.py", "baseline: score 2", "current code: score 5", "noise of 0.25"),
         *("Set x to 4: +3", "epoch 3 done", "a change of -1 from 2", "Too timid.", "'oops' is not defined"),
         "An imported idea: -0.5",

@@ -44,22 +44,22 @@ def test_a_model_that_only_rewords_its_comments_gets_one_execution_and_is_stoppe
 @pytest.mark.parametrize(
     ("command", "scorer", "status"),
     [
-        ("python score.py", "import model  # See model.py.\nopen('data.csv')", "repeat"),
+        ("python -S score.py", "import model  # See model.py.\nopen('data.csv')", "repeat"),
         ("python model.py", "", "repeat"),
         ("wc -c model.py", "", "ready"),
-        ("python score.py", "import os\nfile = 'model.py'\nprint(os.path.getsize(file))", "ready"),
-        ("python score.py", "import model\nprint(len(open(model.__file__).read()))", "ready"),
-        ("python score.py", "import inspect, model\nprint(len(inspect.getsource(model)))", "ready"),
+        ("python -S score.py", "import os\nfile = 'model.py'\nprint(os.path.getsize(file))", "ready"),
+        ("python -S score.py", "import model\nprint(len(open(model.__file__).read()))", "ready"),
+        ("python -S score.py", "import inspect, model\nprint(len(inspect.getsource(model)))", "ready"),
     ],
 )
 def test_comments_count_where_the_scorer_reads_the_file_as_text(tmp_path, command, scorer, status):
-    bench = Bench(tmp_path, TOML.replace("python score.py", command), {"score.py": scorer})
+    bench = Bench(tmp_path, TOML.replace("python -S score.py", command), {"score.py": scorer})
     assert add(bench, "# Longer.\n" + CODE).status == status
 
 
 @pytest.mark.parametrize(("body", "status"), [("len(open(path).read())", "ready"), ("runpy.run_path(path)", "repeat")])
 def test_comments_count_where_a_function_opens_the_path_that_it_is_given(tmp_path, body, status):
-    toml = TOML.replace('command = "python score.py"', 'function = "score.py:score"\nprogram = "model.py"')
+    toml = TOML.replace('command = "python -S score.py"', 'function = "score.py:score"\nprogram = "model.py"')
     bench = Bench(tmp_path, toml, {"score.py": f"import runpy\ndef score(path):\n    return {body}\n"})
     assert add(bench, "# Longer.\n" + CODE).status == status
 

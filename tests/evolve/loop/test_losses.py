@@ -9,8 +9,8 @@ from evolve.core.jobs import Outcome
 from evolve.executors.inline import InlineExecutor
 from tests.support.tasks import TOML, switches_task
 
-STAGED = TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python score.py"\n'
-HELD_OUT = TOML + 'held_out = "python score.py"\n'
+STAGED = TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python -S score.py"\n'
+HELD_OUT = TOML + 'held_out = "python -S score.py"\n'
 
 
 class Workers:

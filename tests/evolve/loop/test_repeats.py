@@ -3,7 +3,7 @@ from tests.support.tasks import TOML, idea_file, write_files
 
 def test_an_idea_that_differs_only_in_comments_costs_no_execution_not_even_a_screening(launch, tmp_path):
     files = {
-        "evolve.toml": TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python score.py"\n',
+        "evolve.toml": TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python -S score.py"\n',
         "model.py": "WIDE = False\n",
         "score.py": "import model\nprint('score:', 1 + model.WIDE)\n",
         "ideas/1.md": idea_file("Widen", "WIDE = False\n", "WIDE = True\n"),

@@ -57,7 +57,7 @@ def test_an_extended_run_keeps_to_its_stored_task_and_confirms_again(launch, tmp
 
 def test_a_baseline_that_fails_stops_the_run_with_its_output_and_can_be_retried(launch, tmp_path, db, monkeypatch):
     toml = (
-        TOML.replace("python score.py", "echo Loading; test $READY && python score.py")
+        TOML.replace("python -S score.py", "echo Loading; test $READY && python -S score.py")
         + "[sandbox]\nvariables = 'READY'"
     )
     with pytest.raises(evolve.RunError, match=r"(?s)The baseline failed.*Loading"):
@@ -92,7 +92,7 @@ def test_a_baseline_that_misses_an_ignored_file_points_to_data(launch, tmp_path)
 @pytest.mark.parametrize("kind", ["command", "function"])
 def test_a_script_that_ignores_the_seed_is_warned_about(launch, tmp_path, kind):
     score = "import random, model\ndef score(_): return random.Random(0).random() + model.a\nprint('score:', score(0))"
-    toml = TOML if kind == "command" else TOML.replace('command = "python score.py"', 'function = "score.py:score"')
+    toml = TOML if kind == "command" else TOML.replace('command = "python -S score.py"', 'function = "score.py:score"')
     (warning,) = launch(switches_task(tmp_path / "task", "a", toml=toml, files={"score.py": score})).status()[
         "warnings"
     ]
@@ -120,15 +120,17 @@ def test_starter_ideas_that_cannot_run_are_recorded_with_the_reason(launch, tmp_
 
 
 def test_kept_files_come_from_the_winner(launch, tmp_path):
-    toml = TOML.replace("python score.py", "cp model.py trained.bin; python score.py") + 'keep = ["*.bin"]\n'
+    toml = TOML.replace("python -S score.py", "cp model.py trained.bin; python -S score.py") + 'keep = ["*.bin"]\n'
     launch(switches_task(tmp_path / "task", "a", toml=toml)).export(tmp_path / "out")
     assert (tmp_path / "out/trained.bin").read_text() == (tmp_path / "out/model.py").read_text() == switch_on("a")
 
 
 def test_the_set_up_command_runs_once_and_its_programs_are_found(launch, tmp_path):
     setup = f"echo x >> {tmp_path}/count; install -D tool.sh $EVOLVE_ENV/bin/tool; rm tool.sh"
-    toml = TOML.replace("python score.py", "tool") + f"[environment]\nsetup = '{setup}'\n"
-    run = launch(switches_task(tmp_path / "task", "ab", toml=toml, files={"tool.sh": "#!/bin/sh\npython score.py\n"}))
+    toml = TOML.replace("python -S score.py", "tool") + f"[environment]\nsetup = '{setup}'\n"
+    run = launch(
+        switches_task(tmp_path / "task", "ab", toml=toml, files={"tool.sh": "#!/bin/sh\npython -S score.py\n"})
+    )
     assert (run.status()["best"]["gain"], (tmp_path / "count").read_text()) == (5, "x\n")
 
 
@@ -139,8 +141,8 @@ def test_a_set_up_that_fails_stops_the_run_with_its_output(launch, tmp_path):
 
 def test_an_execution_cannot_read_the_database_even_in_an_allowed_folder(launch, tmp_path):
     shared = write_files(tmp_path / "shared", {"notes": "open\n"})
-    command = f"cat {shared}/notes && ! cat {shared}/runs.db* && python score.py"
-    toml = f"data = ['{shared}']\n" + TOML.replace("python score.py", command)
+    command = f"cat {shared}/notes && ! cat {shared}/runs.db* && python -S score.py"
+    toml = f"data = ['{shared}']\n" + TOML.replace("python -S score.py", command)
     run = launch(switches_task(tmp_path / "task", "", toml=toml), db=f"sqlite:///{shared}/runs.db")
     assert "runs.db: Permission denied" in run.show("e1")["output"]
 

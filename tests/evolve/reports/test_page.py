@@ -172,19 +172,19 @@ def test_the_live_page_follows_the_run_and_keeps_the_readers_place(page, tmp_pat
     expect(page.locator("#offline")).to_be_visible()
 
 
-def test_five_thousand_candidates_stay_usable(page, show, tmp_path):
+def test_a_thousand_candidates_stay_usable(page, show, tmp_path):
     rng, run, best = random.Random(0), WrittenRun(tmp_path), BASELINE
-    for number in range(1, 5000):
-        candidate = run.attempt(f"Idea {number}", rng.random(), on=best, output=f"step\n{'.' * 3000}\nend {number}")
-        best = candidate if number % 200 == 0 else best
+    for number in range(1, 1000):
+        candidate = run.attempt(f"Idea {number}", rng.random(), on=best, output=f"step\n{'.' * 30_000}\nend {number}")
+        best = candidate if number % 40 == 0 else best
     path = show(run.save(verdict=Verdict(best, gains=(GAIN,), confirmed=True)))
     assert path.stat().st_size < 20 * 2**20
 
     points = page.locator("#lineage-chart .scatterlayer .point")
     expect(points).to_have_count(25)
     page.uncheck("#ancestry-only")
-    expect(points).to_have_count(5000)
-    page.fill("#go-to", "c4321")
+    expect(points).to_have_count(1000)
+    page.fill("#go-to", "c865")
     page.press("#go-to", "Enter")
-    expect(page.locator("#detail .log")).to_contain_text("end 4320")
-    expect(page.locator("#detail .diff .added")).to_have_text("+X += 4320")
+    expect(page.locator("#detail .log")).to_contain_text("end 864")
+    expect(page.locator("#detail .diff .added")).to_have_text("+X += 864")

@@ -119,7 +119,7 @@ def test_suggested_commands_hide_a_password(url):
 
 
 def test_a_manual_task_is_not_offered_code_to_export(tmp_path, db):
-    toml = TOML.replace('command = "python score.py"', "manual = true")
+    toml = TOML.replace('command = "python -S score.py"', "manual = true")
     run = EditedRun(switches_task(tmp_path / "task", ideas="", toml=toml), db)
     run.won_by(run.change("Stir for longer", run.model("a = False", "a = True")))
     screen = evolve("status", "demo", "--db", db)

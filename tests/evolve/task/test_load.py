@@ -34,7 +34,7 @@ def load(folder, toml=TOML, **more):
         ("timeout = 60", "hidden = ['score.py']", "'hidden' needs 'judge'"),
         ("timeout = 60", "function = 'score.py:f'", "exactly one of"),
         ("timeout = 60", "minimize = 'Score'", "named twice"),
-        ('command = "python score.py"', "function = 'scor.py:f'", "Did you mean 'score.py'"),
+        ('command = "python -S score.py"', "function = 'scor.py:f'", "Did you mean 'score.py'"),
         ('maximize = "score"', "", "name the score"),
         ('"Raise the score."', '" "', "'goal' must not be empty"),
         ('"Raise the score."', "Raise it", "not valid TOML.*line 1"),
