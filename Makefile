@@ -9,7 +9,7 @@ demo: .venv/installed
 	evolve run experiments/tasks/digits --name $$run --executions 120 && echo && evolve lineage $$run
 
 test: .venv/installed-dev
-	pytest -n 3 --dist loadfile --no-loadscope-reorder
+	pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	ruff check .
@@ -22,7 +22,8 @@ lint: .venv/installed-dev
 
 # Compiling every module would double the time, so each is cached when first imported. A sandbox cannot do that.
 unexport PYTHONDONTWRITEBYTECODE
-install = $(BIN)/pip install --quiet --no-compile --editable $(1) && $(BIN)/python -c 'import sklearn.datasets'
+install = $(BIN)/pip install --quiet --no-compile --editable $(1) && $(BIN)/python -c 'import sklearn.datasets' \
+	&& $(BIN)/python -m compileall -q evaluators/sandbox
 
 .venv/installed: setup.cfg | .venv/bin/pip
 	$(call install,.)

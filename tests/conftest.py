@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -5,9 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from evolve.executors import worker
 from evolve.executors.ray.cluster import connected
 from evolve.task.spec import Resources
-from tests.support import postgres
+from tests.support import postgres, unsandboxed
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -22,6 +24,7 @@ def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no process is left with one of them at the end."""
     slowest = ("test_cluster.py", "test_run.py", "test_docs.py", "test_page.py", "test_chaos.py", "test_traces.py")
     items.sort(key=lambda item: item.path.name not in slowest)
+    gc.freeze()  # all that has been imported stays, and looking through it at each collection would take seconds
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +44,12 @@ def on_ray(shared_ray, inline, monkeypatch):
 def inline(monkeypatch):
     """Runs do their work in their own process. Executions are still real, and sandboxed."""
     monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
+
+
+@pytest.fixture
+def decisions_only(inline, monkeypatch):
+    """Runs in this process also skip the sandbox. It suits tasks whose `score.py` reads nothing but `model.py`."""
+    monkeypatch.setattr(worker, "execute", unsandboxed.execute)
 
 
 @pytest.fixture

@@ -8,14 +8,11 @@ import hashlib
 import os
 import re
 import signal
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import evolve
-from evolve.evaluators.execution.execute import execute
-from evolve.executors import worker
 from evolve.loop import coordinator
 from evolve.store.store import Store
 from tests.support import model_server as model
@@ -45,11 +42,9 @@ CHANGES = {f"Turn on {name}": (f"{name} = False", f"{name} = True") for name in 
 
 
 @pytest.fixture(autouse=True)
-def _in_lockstep(monkeypatch):
+def _in_lockstep(decisions_only, monkeypatch):
     """Results come back in the order of their jobs, and nothing is done by the clock."""
-    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
     monkeypatch.setattr(coordinator, "TICK_SECONDS", 1e9)
-    monkeypatch.setattr(worker, "execute", lambda *arguments: replace(execute(*arguments), seconds=0.0625))
 
 
 def task(folder, starters=tuple(CHANGES), noise=0.3, toml=TOML):

@@ -1,4 +1,4 @@
-"""Whole runs: the real search, sandbox, store and HTTP client, with only the model scripted."""
+"""Whole runs: the real search, store and HTTP client, with only the model scripted."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from evolve.store.store import Store
 from tests.support.model_server import DROP, Http, edit, error, ideas, serve
 from tests.support.tasks import switches_task
 
-pytestmark = pytest.mark.usefixtures("inline")
+pytestmark = pytest.mark.usefixtures("decisions_only")
 KEY = "sk-test-0123456789abcdef"
 
 

@@ -18,7 +18,7 @@ def task(tmp_path):
     return switches_task(tmp_path / "task", toml=WITH_DATA, files={"corpus/a.txt": "one", "corpus/b/c.txt": "2"})
 
 
-def test_moved_or_changed_data_is_refused_before_anything_is_spent(launch, task):
+def test_moved_or_changed_data_is_refused_before_anything_is_spent(launch, decisions_only, task):
     run = launch(task, executions=12)
     before = run.status()
     shutil.move(task / "corpus", task / "elsewhere")

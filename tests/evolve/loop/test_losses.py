@@ -9,6 +9,7 @@ from evolve.core.jobs import Outcome
 from evolve.executors.inline import InlineExecutor
 from tests.support.tasks import TOML, switches_task
 
+pytestmark = pytest.mark.usefixtures("decisions_only")
 STAGED = TOML + '[[fitness.stages]]\nname = "quick"\ncommand = "python -S score.py"\n'
 HELD_OUT = TOML + 'held_out = "python -S score.py"\n'
 

@@ -8,6 +8,7 @@ import evolve
 from tests.support import model_server as model
 from tests.support.tasks import TOML, switches_task
 
+pytestmark = pytest.mark.usefixtures("decisions_only")
 KEY = "sk-a-key-that-must-never-be-stored"
 PRICED = TOML + "[[models]]\nname = 'm'\nmax_tokens = 500\ninput_price = 100\noutput_price = 100\n"
 

@@ -33,7 +33,7 @@ def test_functions_passed_from_python_run_on_the_workers(launch, on_ray, tmp_pat
     assert run.resume(executions=40)["best"]["gain"] == 12
 
 
-def test_functions_named_in_the_task_file_are_used(launch, tmp_path):
+def test_functions_named_in_the_task_file_are_used(launch, decisions_only, tmp_path):
     toml = TOML + "[plugins]\noperators = ['mine.py:flip']\nproxy = 'mine.py:guess'\n"
     run = launch(switches_task(tmp_path / "task", "", toml=toml, files={"mine.py": PLUGINS}), executions=40)
     assert run.status()["best"]["gain"] == 6

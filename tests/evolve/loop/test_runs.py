@@ -30,7 +30,7 @@ def test_good_ideas_are_combined_confirmed_and_credited(launch, on_ray, tmp_path
     assert tree(task) == before
 
 
-def test_an_exact_score_is_not_repeated_and_ablation_drops_the_idle_idea(launch, tmp_path):
+def test_an_exact_score_is_not_repeated_and_ablation_drops_the_idle_idea(launch, decisions_only, tmp_path):
     run = launch(switches_task(tmp_path / "task", ideas="abde"), executions=100)
     searched = [e["candidate"] for e in run.executions() if e["purpose"] == "search"]
     assert len(searched) - len(set(searched)) <= 3
@@ -42,7 +42,7 @@ def test_an_exact_score_is_not_repeated_and_ablation_drops_the_idle_idea(launch,
     assert "Turn on e" not in (status["simpler"] or status["best"])["ideas"]
 
 
-def test_an_extended_run_keeps_to_its_stored_task_and_confirms_again(launch, tmp_path):
+def test_an_extended_run_keeps_to_its_stored_task_and_confirms_again(launch, decisions_only, tmp_path):
     run = launch(switches_task(tmp_path / "task", noise=0.5), executions=16)
     first = run.executions()
     assert run.resume()["executions"] == len(first)
@@ -170,7 +170,7 @@ def test_near_the_cap_on_wall_time_it_confirms_and_says_if_no_idea_fitted(launch
     assert "no time for an idea" in status["warnings"][0]
 
 
-def test_a_new_run_starts_from_an_earlier_winner_and_ideas(launch, tmp_path):
+def test_a_new_run_starts_from_an_earlier_winner_and_ideas(launch, decisions_only, tmp_path):
     launch(switches_task(tmp_path / "old", "ab"), name="old")
     run = launch(switches_task(tmp_path / "new", "ac"), start_from="old")
     assert sorted(idea["title"] for idea in run.ideas()) == sorted(GOOD)
