@@ -9,7 +9,7 @@ demo: .venv/installed
 	evolve run experiments/tasks/digits --name $$run --executions 120 && echo && evolve lineage $$run
 
 test: .venv/installed-dev
-	pytest -n 2 --dist loadfile --no-loadscope-reorder
+	pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	ruff check .

@@ -20,10 +20,14 @@ for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_
     os.environ.pop(variable, None)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no process is left with one of them at the end."""
-    slowest = ("test_cluster.py", "test_run.py", "test_docs.py", "test_page.py", "test_chaos.py", "test_traces.py")
-    items.sort(key=lambda item: item.path.name not in slowest)
+    """One process runs all tests of a file, and one all that share a Ray. The slowest start first."""
+    slowest = ("ray", "test_cluster.py", "test_run.py", "test_docs.py", "test_page.py", "test_chaos.py")
+    groups = {item: "ray" if "shared_ray" in item.fixturenames else item.path.name for item in items}
+    for item, group in groups.items():
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: groups[item] not in slowest)
     gc.freeze()  # all that has been imported stays, and looking through it at each collection would take seconds
 
 

@@ -41,6 +41,11 @@ def test_the_examples_run(tmp_path, monkeypatch, inline):
                 if arguments[0] == "init":
                     scorer = Path(arguments[1], "score.py")  # a short training will do to try the commands
                     scorer.write_text(scorer.read_text().replace("STEPS = 300", "STEPS = 40"))
+                    task_file = Path(arguments[1], "evolve.toml")  # and a function need not import NumPy every time
+                    quicker = task_file.read_text().replace(
+                        'command = "python score.py"', 'function = "score.py:score"'
+                    )
+                    task_file.write_text(quicker)
                     commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.org commit -qm a"
                     subprocess.run(commit, shell=True, cwd=arguments[1], check=True)
     assert {run["run"] for run in evolve("runs", "--json")} == {"demo", "second", "own", "from-python"}

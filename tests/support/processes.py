@@ -43,7 +43,7 @@ def until(condition, patience=240):
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 

@@ -1,11 +1,12 @@
 """A Ray cluster on loopback, in a process of its own. Each node has its own temporary folder.
 
-It prints its address, then obeys lines on its standard input: `add FOLDER GPUS` and `kill FOLDER`.
+It prints its address, then obeys lines on its standard input: `add NAME GPUS` and `kill NAME`.
 """
 
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
@@ -20,8 +21,8 @@ if __name__ == "__main__":
         print(cluster.address, flush=True)
         for order, name, *gpus in map(str.split, sys.stdin):
             if order == "add":
-                os.environ["TMPDIR"] = name
-                os.makedirs(os.environ["TMPDIR"])
+                os.environ["TMPDIR"] = str(Path(sys.argv[1], name))
+                os.mkdir(os.environ["TMPDIR"])
                 nodes[name] = cluster.add_node(num_cpus=2, num_gpus=int(gpus[0]), **small)
             else:
                 cluster.remove_node(nodes[name], allow_graceful=False)

@@ -7,7 +7,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 
+import psutil
 import pytest
 
 import evolve
@@ -39,36 +41,26 @@ with connected(sys.argv[1], 1, Resources()):
 """
 
 
-@pytest.fixture(autouse=True, scope="module")
+@pytest.fixture(autouse=True)
 def isolated():
     if not (is_isolated() and os.geteuid() == 0):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs root in a loopback-only namespace: see .ci/run")
 
 
-@pytest.fixture(scope="module")
-def head(isolated):
+@contextmanager
+def cluster(folder):
+    folder.mkdir()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-P", ray_nodes.__file__], env=os.environ | RAY, **pipes) as process:
-        yield process.stdout.readline().strip(), process
+    with subprocess.Popen([sys.executable, "-P", ray_nodes.__file__, folder], env=os.environ | RAY, **pipes) as process:
+
+        def order(line):
+            print(line, file=process.stdin, flush=True)
+            return process.stdout.readline()[:8]
+
+        yield process.stdout.readline().strip(), order
 
 
-@pytest.fixture
-def cluster(head, tmp_path):
-    """The address of a cluster with no nodes, and a function that adds or kills one and returns its id."""
-    (address, process), alive = head, set()
-
-    def order(line):
-        verb, name, *gpus = line.split()
-        alive.symmetric_difference_update({name})
-        print(verb, tmp_path / "nodes" / name, *gpus, file=process.stdin, flush=True)
-        return process.stdout.readline()[:8]
-
-    yield address, order
-    for name in list(alive):
-        order(f"kill {name}")
-
-
-def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(cluster, tmp_path, postgres_server):
+def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, postgres_server):
     gate, db = tmp_path / "gate", postgres_server.new_database()
     toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'\n"
     source, private = gated_task(tmp_path / "source", gate, GATED + GPUS, toml=toml), tmp_path / "private"
@@ -78,24 +70,24 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(cluster, tm
     def running():
         return len(executions("r", db, "running"))
 
-    address, order = cluster
-    arguments = [private / "task", "--name", "r", "--address", address, "--workers", "6", "--executions", "24"]
-    hidden = ["unshare", "--mount", "sh", "-c", hide, "sh", *EVOLVE, "run", *arguments, "--db", db, "--json"]
-    with subprocess.Popen(hidden, env=os.environ | RAY, stdout=subprocess.PIPE) as coordinator:
-        try:
-            until(running)
-            assert "No node has" in evolve.Run("r", db).status()["warnings"][0]
-            order("add one 2")
-            until(lambda: running() >= 3)
-            survivors = {order("add two 2"), order("add three 2")}
-            until(lambda: running() == 6 and len((tmp_path / "set-up").read_text().split()) == 3)
-            assert list(private.iterdir()) == []
-            order("kill one")
-            until(lambda: any(execution["attempts"] for execution in executions("r", db)))
-            (gate / "open").touch()
-            status = json.loads(coordinator.communicate()[0])
-        finally:
-            coordinator.kill()
+    with cluster(tmp_path / "nodes") as (address, order):
+        arguments = [private / "task", "--name", "r", "--address", address, "--workers", "6", "--executions", "40"]
+        hidden = ["unshare", "--mount", "sh", "-c", hide, "sh", *EVOLVE, "run", *arguments, "--db", db, "--json"]
+        with subprocess.Popen(hidden, env=os.environ | RAY, stdout=subprocess.PIPE) as coordinator:
+            try:
+                until(running)
+                assert "No node has" in evolve.Run("r", db).status()["warnings"][0]
+                order("add one 2")
+                until(lambda: running() >= 3)
+                survivors = {order("add two 2"), order("add three 2")}
+                until(lambda: running() == 6 and len((tmp_path / "set-up").read_text().split()) == 3)
+                assert list(private.iterdir()) == []
+                order("kill one")
+                until(lambda: any(execution["attempts"] for execution in executions("r", db)))
+                (gate / "open").touch()
+                status = json.loads(coordinator.communicate()[0])
+            finally:
+                coordinator.kill()
     results = executions("r", db)
     assert (status["best"]["confirmed"], status["executions"]) == (True, len(results))
     assert all(e["status"] == "ok" or "Turn on f" in e["ideas"] for e in results)
@@ -104,15 +96,15 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(cluster, tm
     assert sorted((tmp_path / "set-up").read_text().split()) == sorted(map(str, (tmp_path / "nodes").iterdir()))
 
 
-def test_a_node_that_cannot_run_the_task_costs_no_execution(cluster, tmp_path, db):
+def test_a_node_that_cannot_run_the_task_costs_no_execution(tmp_path, db):
     # The sound node holds its jobs until the broken one was given one, or a short run might never use the latter.
     gate = tmp_path / "gate"
     setup = f"case $TMPDIR in *broken) touch {gate}/open; exit 1;; esac"
     task = gated_task(tmp_path / "task", gate, GATED, toml=f"{TOML}[environment]\nsetup = '{setup}'\n")
-    address, order = cluster
-    sound, _ = order("add sound 0"), order("add broken 0")
-    arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "12", "--db", db]
-    subprocess.run([*EVOLVE, "run", *arguments], env=os.environ | RAY, check=True, timeout=120)
+    with cluster(tmp_path / "nodes") as (address, order):
+        sound, _ = order("add sound 0"), order("add broken 0")
+        arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "20", "--db", db]
+        subprocess.run([*EVOLVE, "run", *arguments], env=os.environ | RAY, check=True, timeout=120)
     results = executions("r", db)
     assert ({e["node"][-8:] for e in results}, max(e["attempts"] for e in results)) == ({sound}, 1)
 
@@ -131,6 +123,7 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
                 dashboard = ["--address", "http://127.0.0.1:8265"]
                 job = ["evolve", "run", ".", "--name", "r", "--address", "auto", "--db", db]
                 submit = ["ray", "job", "submit", *dashboard, "--no-wait", "--working-dir", task, "--", *job]
+                until(lambda: any(each.laddr.port == 8265 for each in psutil.net_connections("tcp")))
                 until(lambda: subprocess.run(submit, env=environment).returncode == 0)  # refused until the head is up
                 until(lambda: executions("r", db) and evolve.Run("r", db).status()["status"] != "running")
             finally:
@@ -138,12 +131,12 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
     assert evolve.Run("r", db).status()["best"]["gain"] == 5
 
 
-def test_joining_under_uv_run_uploads_nothing_and_needs_no_private_name(cluster, tmp_path):
+def test_joining_under_uv_run_uploads_nothing_and_needs_no_private_name(tmp_path):
     folder = write_files(tmp_path / "project", {".env": "KEY=secret"})
     environment = os.environ | RAY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}
-    address, _ = cluster
-    uv = ["uv", "run", "--offline", "--no-project", sys.executable, "-c", JOINS, address]
-    printed = subprocess.run(uv, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True, timeout=120)
+    with cluster(tmp_path / "nodes") as (address, _):
+        uv = ["uv", "run", "--offline", "--no-project", sys.executable, "-c", JOINS, address]
+        printed = subprocess.run(uv, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True, timeout=120)
     assert json.loads(printed.stdout) == [{}, False]
 
 

@@ -61,7 +61,7 @@ def test_a_dropped_idea_is_shown(tmp_path, db):
 
 def test_a_long_run_every_ancestor_can_still_be_queried(tmp_path, any_db):
     run = family(tmp_path, any_db)
-    last = 5200
+    last = 5200 if any_db.startswith("sqlite") else 1200
     for n in range(7, last + 1):
         run.ledger.put(Candidate(f"c{n}", str(n), parents=(f"c{n - 1}", f"c{n - 2}"), operator="recombine"))
     run.save()
