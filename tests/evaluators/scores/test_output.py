@@ -213,7 +213,7 @@ def test_an_earlier_value_never_stands_in_for_the_last(earlier, last):
         ("loss: 0.5 (train)\nloss: 0.6 (test)", "loss", {0.5, 0.6}),
         ("{'a': {'f1': 0.5}, 'b': {'f1': 0.6}}", "f1", {0.5, 0.6}),
     ],
-    ids=lambda value: str(value)[:25],
+    ids=lambda value: str(value)[:25] if isinstance(value, str) else "",  # a set prints in no fixed order
 )
 def test_where_a_name_could_mean_two_figures_each_offered_answer_reads_its_own(output, name, values):
     found = set()
