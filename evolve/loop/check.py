@@ -73,7 +73,7 @@ class _DryRun(IdeaSource, Coordinator):
 
     def note(self, execution: str, outcome: Outcome) -> None:
         if outcome.status != "ok":
-            raise RunError(baseline_failure(outcome))
+            raise RunError(baseline_failure(outcome, " on a later seed" if self.outcomes else ""))
         self.outcomes.append(outcome)
         self._heartbeat.reset(_SILENCE)
         metric = self._task.spec.fitness.objectives[0].name

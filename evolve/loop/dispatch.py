@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from evolve.core.jobs import Job, Outcome, allowed_variables
-from evolve.core.phase import Phase
 from evolve.core.records import BASELINE, Execution
 from evolve.executors.executor import Executor
 from evolve.loop.results import checked_baseline, comparable, usual_seconds
@@ -28,7 +27,7 @@ class Dispatcher:
     def job(self, execution: Execution) -> Job:
         snapshot = self._ledger.snapshot(self._ledger.candidates[execution.candidate].snapshot)
         keep = self._wants_files(execution)
-        watch = self._schedule.phase is Phase.BASELINE  # to learn which editable files the scorer never opens
+        watch = not self._ledger.has_baseline  # to learn which editable files the scorer never opens
         return Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch)
 
     def accept(self, name: str, outcome: Outcome) -> Outcome | None:

@@ -52,6 +52,6 @@ def first_steps(task: Task) -> str:
     return f"copying {len(task.members):,} files, then {setup}running the baseline"
 
 
-def baseline_failure(outcome: Outcome) -> str:
+def baseline_failure(outcome: Outcome, when: str = "") -> str:
     output = outcome.output[-OUTPUT_SHOWN:].strip()
-    return f"The baseline failed. {outcome.reason}" + (f"\n\nIts output ended:\n{output}" if output else "")
+    return f"The baseline failed{when}. {outcome.reason}" + (f"\n\nIts output ended:\n{output}" if output else "")

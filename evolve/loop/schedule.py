@@ -85,10 +85,11 @@ class Schedule:
 
     def _next(self, ideas_coming: bool) -> Execution | None:
         """What is queued goes first. When there is nothing to start, the next phase may have something."""
-        while True:
+        while not self.done:
             execution = self._oldest_queued() or self.record(self._planner.propose(ideas_coming))
             if execution or not self._advance():
                 return execution
+        return None
 
     def _finish(self, execution: Execution) -> None:
         self.ledger.put(execution)

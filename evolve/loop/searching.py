@@ -47,6 +47,8 @@ class SearchCoordinator(RunCoordinator):
         """Work until the run ends. Raises `RunError` if it cannot go on."""
         try:
             self.run(self._ideas)
+            if self._ideas.operator_fault:  # it came in the loop's last turn
+                raise RunError(self._ideas.operator_fault)
             if self._search.phase is Phase.DONE:
                 return self._conclude()
             if self._cut_short:

@@ -32,6 +32,11 @@ class IdeaSupply(IdeaSource):
     def coming(self) -> bool:
         return self.ideation.active or self._operators.active
 
+    @property
+    def operator_fault(self) -> str | None:
+        """Why the run must stop, if one of the user's operators has raised an error."""
+        return self._operators.fault
+
     def screen(self) -> None:
         self.ideation.repeats.follow()
         if warning := self.ideation.repeats.warning:

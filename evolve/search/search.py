@@ -72,6 +72,8 @@ class Search:
         population = self._refitter.follow()
         if self.phase is Phase.BASELINE and population:
             self.phase = Phase.CONFIRMATION if self.stop_reason else Phase.SEARCH
+        if self.phase is Phase.BASELINE and self.stop_reason and not self._awaits_baseline():
+            self.phase = Phase.DONE  # whatever else is queued cannot run without a baseline, and waits for a resume
         if self.phase is Phase.DONE or self._busy():
             return
         if self.stop_reason:
@@ -154,8 +156,11 @@ class Search:
             self.phase = Phase.HELD_OUT if self._busy("held-out") else Phase.CONFIRMATION
             self.stop_reason = SPENT if spent else None
 
+    def _awaits_baseline(self) -> bool:
+        return any(e.purpose == "search" and not e.finished for e in self._ledger.executions_of(BASELINE))
+
     def _baseline(self) -> Iterator[Proposal]:
-        if any(e.purpose == "search" and not e.finished for e in self._ledger.executions_of(BASELINE)):
+        if self._awaits_baseline():
             return
         if self.stop_reason is None and self._left() > 0:
             yield Execute(BASELINE)

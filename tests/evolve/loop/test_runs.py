@@ -185,3 +185,8 @@ def test_check_reports_noise_and_stores_nothing(shared_ray, tmp_path, monkeypatc
     assert (len(set(found["scores"])), found["ideas"], found["estimated_calls"]) == (5, 6, 0)
     assert 0 < found["noise"] < found["detectable_gain"]
     assert tree(task) == before
+
+
+def test_check_accepts_a_scorer_that_opens_the_editable_files_on_its_first_seed_only(inline, tmp_path):
+    toml = TOML.replace("python -S score.py", "test $EVOLVE_SEED = 1 && cat model.py; echo score: $EVOLVE_SEED")
+    assert evolve.check(switches_task(tmp_path, "", toml=toml), repeats=2)["scores"] == [1, 2]

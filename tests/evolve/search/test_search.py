@@ -387,3 +387,12 @@ def test_a_strategy_that_proposes_a_banned_candidate_spends_nothing_on_it():
     bench.ledger.mark("i1", "banned")
     assert bench.schedule.record([Execute("c2"), Execute(BASELINE)]).candidate == BASELINE
     assert bench.ledger.spent == 4
+
+
+def test_a_stop_before_the_baseline_ends_the_run_and_keeps_what_was_queued():
+    bench = Bench.of_switches("abcd", additive)
+    inherited = bench.ledger.add_candidate(bench.ledger.snapshot(bench.ledger.edits["d1"].after), ["d1"], [BASELINE])
+    bench.ledger.put(Execution("e1", inherited.id, 0, status="queued"))
+    bench.start().wind_down("Stopped.")
+    assert (bench.ask(), bench.schedule.done, bench.ledger.executions["e1"].status) == (None, True, "queued")
+    assert bench.run().confirmed
