@@ -25,12 +25,12 @@ _CANNOT_START = (126, 127)  # a shell's exit status for a program that it cannot
 _CACHES = ("__pycache__", "node_modules")
 
 
-def implement(site: Site, request: Request, variables: Mapping[str, str]) -> Reply:
+def implement(site: Site, request: Request) -> Reply:
     """Run the task's agent on `request.snapshot`. The reply holds the editable files that it left. Never raises."""
     start, tail = time.monotonic(), Tail()
     try:
         with runner_for(site) as runner:
-            reply = _run(runner, request, variables, tail)
+            reply = _run(runner, request, tail)
     except EditError as error:
         reply = Reply("unusable", reason=str(error))
     except InputError as error:
@@ -40,16 +40,16 @@ def implement(site: Site, request: Request, variables: Mapping[str, str]) -> Rep
     return replace(reply, text=str(tail), seconds=time.monotonic() - start)
 
 
-def _run(runner: Runner, request: Request, variables: Mapping[str, str], tail: Tail) -> Reply:
+def _run(runner: Runner, request: Request, tail: Tail) -> Reply:
     agent, area, before = runner.site.spec.agent, runner.area, request.snapshot
     if agent is None or before is None:
         raise InputError("The task names no coding agent under `[agent]`.")
     runner.template.build(area, before)
     idea = area.root / "idea.md"
     idea.write_text(storable("\n\n".join(message["content"] for message in request.messages)), encoding="utf-8")
-    secrets, capture = Secrets(variables), Capture(tail, Secrets(variables, any_long_value=True))
+    secrets, capture = Secrets(request.variables), Capture(tail, Secrets(request.variables, any_long_value=True))
     command = f'exec < "$EVOLVE_IDEA_FILE"; {agent.command}'
-    ending = runner.run("agent", command, {**variables, "EVOLVE_IDEA_FILE": str(idea)}, agent.timeout, capture)
+    ending = runner.run("agent", command, {**request.variables, "EVOLVE_IDEA_FILE": str(idea)}, agent.timeout, capture)
     capture.finish()
     if reason := diagnosis.failure(runner, "agent", ending, capture.complaints(), agent.timeout):
         return Reply("refused" if ending.code in _CANNOT_START else "unusable", reason=reason)

@@ -54,7 +54,7 @@ class LedgerView:
     @property
     def has_baseline(self) -> bool:
         """Whether the baseline has run through."""
-        return any(execution.status == "ok" for execution in self.executions_of(BASELINE))
+        return any(self.executions[each].status == "ok" for each in self._executions_of.get(BASELINE, ()))
 
     def queue(self, status: IdeaStatus) -> list[Idea]:
         """The ideas with this status: by priority, then oldest first."""

@@ -35,7 +35,7 @@ class Worker:
     def _call_agent(self, request: Request) -> Reply:
         from evolve.operators.agent import implement
 
-        return implement(self._ready_site(), request, request.variables)
+        return implement(self._ready_site(), request)
 
     def _ready_site(self) -> Site:
         if self._site is None or not is_whole(self._task, self._site):

@@ -168,8 +168,8 @@ class Ideation:
     def _send(self, assignment: Assignment, model: Model | None) -> Request | None:
         request = self._calls.send(assignment, model)
         self._waits_for_budget = request is None
-        if request and self._agent:
-            return replace(request, variables=allowed_variables(() if model else self._agent.variables))
+        if request and self._agent and model is None:
+            return replace(request, variables=allowed_variables(self._agent.variables))
         return request
 
 

@@ -66,9 +66,11 @@ def _likely_seeds(task: Task) -> list[str]:
     }
     files = dict(_programs(task))
     near = {path: content for path, content in files.items() if path in words or path in task.baseline.files}
+    if found := fixed_seeds(near):
+        return found
     code = b"\n".join([" ".join(words).encode(), *(without_comments(path, files[path]) for path in near)])
     names = set(re.findall(r"[\w-]+", code.decode(errors="replace")))
-    return fixed_seeds(near) or fixed_seeds({path: files[path] for path in files if Path(path).stem in names})
+    return fixed_seeds({path: files[path] for path in files if Path(path).stem in names})
 
 
 def _programs(task: Task) -> Iterator[tuple[str, bytes]]:

@@ -20,7 +20,7 @@ def ask(folder, command, idea="Try it.", variables=None, timeout=60):
         editable=["main.py", "src/gone.py", "src/**"],
         agent={"command": command, "timeout": timeout},
     )
-    return implement(site, Request("m1", ({"role": "user", "content": idea},), None, BEFORE), variables or {})
+    return implement(site, Request("m1", ({"role": "user", "content": idea},), None, BEFORE, variables or {}))
 
 
 def test_its_changes_become_the_snapshot_and_its_litter_is_ignored(tmp_path):
