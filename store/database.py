@@ -4,7 +4,8 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ VERSION_TABLE = "evolve_version"
 VERSIONS = ("0001", "0002")  # every migration, oldest first
 RECONNECT_SECONDS = 60
 
+_BEGINS = ("BEGIN", "BEGIN IMMEDIATE")  # how SQLite's reader and its writer start a transaction
 _MIGRATION_LOCK = 0x65766F6C7665  # the key of the advisory lock that lets one process at a time migrate
 
 T = TypeVar("T")
@@ -34,11 +36,15 @@ class Database:
         try:
             if self.path:
                 self._prepare_file(self.path, create)
-            self.reader = self._engine("BEGIN")
-            self.writer = self._engine("BEGIN IMMEDIATE") if self.path else self.reader
-            if create:
-                self.refuse_shared_sessions()
-            self._migrate()
+                self.reader, self.writer = (_sqlite_engine(self.url, self.path, begin) for begin in _BEGINS)
+            else:
+                self.reader = self.writer = create_engine(self.url, connect_args={"connect_timeout": 10})
+            with ExitStack() as unless_it_opens:
+                unless_it_opens.callback(self.close)
+                if create:
+                    self.refuse_shared_sessions()
+                self._migrate()
+                unless_it_opens.pop_all()
         except (DBAPIError, OSError, sqlite3.Error) as error:
             raise InputError(f"Cannot open the database {self.label}: {_cause(error)}") from error
 
@@ -74,20 +80,6 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.parent.name == ".evolve":
                 (path.parent / ".gitignore").write_text("*\n")
-
-    def _engine(self, begin: str) -> Engine:
-        if not self.path:
-            return create_engine(self.url, connect_args={"connect_timeout": 10})
-        engine = create_engine(self.url.set(database=str(self.path)), connect_args={"timeout": 60})
-
-        # By default sqlite3 sends no BEGIN before a SELECT, which can lose concurrent updates, so we send it ourselves.
-        @event.listens_for(engine, "connect")
-        def connect(connection: sqlite3.Connection, _: Any) -> None:
-            connection.isolation_level = None
-            connection.execute("PRAGMA foreign_keys = ON")
-
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-        return engine
 
     def refuse_shared_sessions(self) -> None:
         """Raise `InputError` on signs of a pooler in transaction mode, through which a run's lock would not hold.
@@ -172,6 +164,21 @@ def parse_url(url: str | None) -> URL:
 
 def sqlite_path(url: URL) -> Path | None:
     return Path(url.database or "").expanduser().resolve() if url.drivername == "sqlite" else None
+
+
+@lru_cache(maxsize=8)
+def _sqlite_engine(url: URL, path: Path, begin: str) -> Engine:
+    """Engines are shared, since each compiles a query only once, and every call of the API opens the database anew."""
+    engine = create_engine(url.set(database=str(path)), connect_args={"timeout": 60}, max_overflow=-1)
+
+    # By default sqlite3 sends no BEGIN before a SELECT, which can lose concurrent updates, so we send it ourselves.
+    @event.listens_for(engine, "connect")
+    def connect(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
 
 
 def _transient(error: DBAPIError) -> bool:

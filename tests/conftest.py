@@ -11,6 +11,7 @@ from evolve.executors.ray.cluster import connected
 from evolve.task.spec import Resources
 from tests.support import postgres, unsandboxed
 
+gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 

@@ -1,5 +1,7 @@
 """The `evolve` command: its subcommands, and the edge where errors become exit statuses."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -50,6 +52,9 @@ def _options(show_version: Annotated[bool, typer.Option("--version", help="Print
 
 
 def main() -> None:
+    # Searching the imported libraries for garbage, as they load and again at exit, takes a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -91,6 +91,8 @@ def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path
     task = gated_task(tmp_path / "task", gate, HANG, "ab", noise=0)
     arguments = ["run", task, "--name", "r", "--workers", "1"]
     for ending, code in ((signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGKILL, -9)):
+        if ending == signal.SIGKILL:  # test_chaos.py does the same to a run on Ray
+            monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
         with started(*arguments, db=db, stderr=subprocess.PIPE, process_group=0) as process:
             until(lambda: processes_marked(str(gate)))
             recorded = executions("r", db, "ok")
@@ -101,7 +103,6 @@ def test_ctrl_c_sigterm_and_kill_lose_nothing_and_leave_nothing_running(tmp_path
         assert evolve.Run("r", db).status()["status"] == "interrupted"
         arguments = ["resume", "r"]
     (gate / "open").touch()
-    monkeypatch.setenv("EVOLVE_EXECUTOR", "inline")
     assert evolve.Run("r", db).resume()["best"]["gain"] == 5
     assert executions("r", db)[: len(recorded)] == recorded
     assert {execution["status"] for execution in executions("r", db)} == {"ok"}

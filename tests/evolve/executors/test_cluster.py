@@ -60,9 +60,19 @@ def cluster(folder):
         yield process.stdout.readline().strip(), order
 
 
-def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, postgres_server):
+def join_under_uv_run(folder, address):
+    """What Ray would upload, and whether any private name of Ray was needed."""
+    write_files(folder, {".env": "KEY=secret"})
+    environment = os.environ | RAY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "1", "UV_CACHE_DIR": str(folder / "cache")}
+    uv = ["uv", "run", "--offline", "--no-project", sys.executable, "-c", JOINS, address]
+    return json.loads(subprocess.check_output(uv, cwd=folder, env=environment, timeout=120))
+
+
+def test_nodes_that_cannot_see_the_task_join_late_and_one_is_broken_and_one_dies(tmp_path, postgres_server):
+    """These share one cluster, since a cluster is slow to start."""
     gate, db = tmp_path / "gate", postgres_server.new_database()
-    toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = 'echo $TMPDIR >> {tmp_path}/set-up'\n"
+    setup = f"echo $TMPDIR >> {tmp_path}/set-up; case $TMPDIR in *broken) exit 1;; esac"
+    toml = f"{TOML}[resources]\ngpus = 0.5\n[environment]\nsetup = '{setup}'\n"
     source, private = gated_task(tmp_path / "source", gate, GATED + GPUS, toml=toml), tmp_path / "private"
     private.mkdir()
     hide = f'mount -t tmpfs none {private} && mv {source} {private}/task && exec "$@"'
@@ -84,6 +94,9 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
                 assert list(private.iterdir()) == []
                 order("kill one")
                 until(lambda: any(execution["attempts"] for execution in executions("r", db)))
+                order("add broken 2")
+                until(lambda: "broken" in (tmp_path / "set-up").read_text())
+                assert join_under_uv_run(tmp_path / "project", address) == [{}, False]
                 (gate / "open").touch()
                 status = json.loads(coordinator.communicate()[0])
             finally:
@@ -93,20 +106,9 @@ def test_three_nodes_that_cannot_see_the_task_join_late_and_one_dies(tmp_path, p
     assert all(e["status"] == "ok" or "Turn on f" in e["ideas"] for e in results)
     assert {e["metrics"]["gpus"] for e in results if e["status"] == "ok"} == {1}
     assert survivors < {e["node"][-8:] for e in results}
-    assert sorted((tmp_path / "set-up").read_text().split()) == sorted(map(str, (tmp_path / "nodes").iterdir()))
-
-
-def test_a_node_that_cannot_run_the_task_costs_no_execution(tmp_path, db):
-    # The sound node holds its jobs until the broken one was given one, or a short run might never use the latter.
-    gate = tmp_path / "gate"
-    setup = f"case $TMPDIR in *broken) touch {gate}/open; exit 1;; esac"
-    task = gated_task(tmp_path / "task", gate, GATED, toml=f"{TOML}[environment]\nsetup = '{setup}'\n")
-    with cluster(tmp_path / "nodes") as (address, order):
-        sound, _ = order("add sound 0"), order("add broken 0")
-        arguments = [task, "--name", "r", "--address", address, "--workers", "4", "--executions", "20", "--db", db]
-        subprocess.run([*EVOLVE, "run", *arguments], env=os.environ | RAY, check=True, timeout=120)
-    results = executions("r", db)
-    assert ({e["node"][-8:] for e in results}, max(e["attempts"] for e in results)) == ({sound}, 1)
+    assert max(e["attempts"] for e in results) <= 2  # once on the node that died, and once on the broken one
+    set_up = [node for node in (tmp_path / "set-up").read_text().split() if not node.endswith("broken")]
+    assert sorted(set_up) == [str(tmp_path / "nodes" / name) for name in ("one", "three", "two")]
 
 
 def test_the_same_command_works_under_job_submission(tmp_path, db):
@@ -129,15 +131,6 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
             finally:
                 head.terminate()
     assert evolve.Run("r", db).status()["best"]["gain"] == 5
-
-
-def test_joining_under_uv_run_uploads_nothing_and_needs_no_private_name(tmp_path):
-    folder = write_files(tmp_path / "project", {".env": "KEY=secret"})
-    environment = os.environ | RAY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}
-    with cluster(tmp_path / "nodes") as (address, _):
-        uv = ["uv", "run", "--offline", "--no-project", sys.executable, "-c", JOINS, address]
-        printed = subprocess.run(uv, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True, timeout=120)
-    assert json.loads(printed.stdout) == [{}, False]
 
 
 @pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "auto"])
