@@ -17,7 +17,7 @@ from evolve.errors import InputError, RunError
 
 DEFAULT_URL = "sqlite:///.evolve/runs.db"
 VERSION_TABLE = "evolve_version"
-VERSIONS = ("0001", "0002")  # every migration, oldest first
+VERSIONS = ("0001", "0002", "0003")  # every migration, oldest first
 RECONNECT_SECONDS = 60
 
 _BEGINS = ("BEGIN", "BEGIN IMMEDIATE")  # how SQLite's reader and its writer start a transaction

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import Connection, Integer, Text, cast, func, literal, select
 
 from evolve.core.attempts import CONCLUSIVE, FULL_PURPOSES, SEARCHED
-from evolve.core.records import TRY, Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript
+from evolve.core.records import TRY, Audit, Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript
 from evolve.core.snapshot import Snapshot
 from evolve.errors import InputError, RunError
 from evolve.store import rows, schema
 from evolve.store.run import StoredRun
 
-T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction)
+T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction, Audit)
 
 _IDS_IN_A_QUERY = 5000  # SQLite and PostgreSQL both limit how many parameters a statement may have
 

@@ -9,7 +9,19 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Insert, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from evolve.core.records import Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript, number
+from evolve.core.records import (
+    Audit,
+    Call,
+    Candidate,
+    Credit,
+    Edit,
+    Execution,
+    Idea,
+    Log,
+    Prediction,
+    Transcript,
+    number,
+)
 from evolve.core.snapshot import Snapshot, content_hash
 from evolve.core.text import storable
 from evolve.store import schema
@@ -23,6 +35,7 @@ TABLES: dict[type, Table] = {
     Call: schema.calls,
     Transcript: schema.transcripts,
     Prediction: schema.predictions,
+    Audit: schema.audits,
     Credit: schema.credits,
 }
 

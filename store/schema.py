@@ -64,7 +64,7 @@ ideas = _records(
 edits = _records(
     "edits",
     *_required(idea=Text, before=Text, after=Text, knobs=JSON),
-    *_optional(revises=Text, departure=Text),
+    *_optional(revises=Text, departure=Text, ranges=JSON),
     Index("edits_by_idea", "run_id", "idea"),
 )
 candidates = _records(
@@ -73,8 +73,8 @@ candidates = _records(
 executions = _records(
     "executions",
     *_required(candidate=Text, seed=BigInteger, purpose=Text, round=Integer, status=Text, metrics=JSON),
-    *_required(seconds=Double, cpu_seconds=Double, attempts=Integer, forms=JSON),
-    *_optional(stage=Text, reason=Text, node=Text, isolation=Text, started_at=Double),
+    *_required(seconds=Double, cpu_seconds=Double, attempts=Integer, forms=JSON, seconds_saved=Double),
+    *_optional(stage=Text, reason=Text, node=Text, isolation=Text, started_at=Double, bound=Double),
     Index("executions_by_candidate", "run_id", "candidate"),
 )
 logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve=JSON))
@@ -88,7 +88,10 @@ transcripts = _records("transcripts", *_required(messages=JSON), *_optional(repl
 predictions = _records(
     "predictions", *_required(effect=Double, spread=Double, failure=Double, baseline=Double, trusted=Boolean)
 )
-credits = _records("credits", *_required(basis=Text), *_optional(effect=Double, low=Double, high=Double))
+audits = _records("audits", *_required(outcome=Text, lines=JSON), *_optional(reason=Text, call=Text))
+credits = _records(
+    "credits", *_required(basis=Text, replaces=JSON), *_optional(effect=Double, low=Double, high=Double, share=Double)
+)
 
 # This table repeats the `parents` of ideas and candidates as one row per link, so that SQL can follow links both ways.
 parents = Table(

@@ -13,7 +13,19 @@ from sqlalchemy import Connection, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from evolve.core.ledger import Ledger, Record
-from evolve.core.records import Call, Candidate, Credit, Edit, Execution, Idea, Prediction, Review, Transcript, Trial
+from evolve.core.records import (
+    Audit,
+    Call,
+    Candidate,
+    Credit,
+    Edit,
+    Execution,
+    Idea,
+    Prediction,
+    Review,
+    Transcript,
+    Trial,
+)
 from evolve.core.settings import Settings
 from evolve.core.snapshot import Snapshot, content_hash
 from evolve.core.text import storable
@@ -99,7 +111,7 @@ class Store:
             return self.database.transact(read, write=False)
 
         with self.database.read() as connection:
-            kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction)
+            kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction, Audit)
             calls = rows.read(connection, Call, run.id, schema.calls.c.kind != "review")
             return Ledger(chain(*(rows.read(connection, kind, run.id) for kind in kinds), calls), fetch)
 

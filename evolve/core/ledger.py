@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from evolve.core.records import (
     TRY,
     UNCAPPED,
+    Audit,
     Call,
     Candidate,
     Edit,
@@ -20,7 +21,7 @@ from evolve.core.records import (
 from evolve.core.snapshot import Snapshot
 from evolve.core.view import Fetch, LedgerView
 
-Record = Idea | Edit | Candidate | Execution | Call | Prediction | Snapshot | Log | Transcript
+Record = Idea | Edit | Candidate | Execution | Call | Prediction | Audit | Snapshot | Log | Transcript
 R = TypeVar("R", bound=Record)
 
 # Which status may follow which. records.py says what each means. A status that has no entry is final:
@@ -28,8 +29,9 @@ R = TypeVar("R", bound=Record)
 TRANSITIONS: dict[type, dict[str, set[str]]] = {
     Idea: {
         "proposed": {"ready", "repeat", "infeasible", "filtered", "unimplemented", "banned"},
-        "ready": {"tried", "repeat", "filtered", "screened-out", "unimplemented", "banned"},
-        "tried": {"ready", "banned"},  # it is ready again when a model has repaired or rewritten its edit
+        "ready": {"tried", "repeat", "filtered", "screened-out", "unimplemented", "flagged", "banned"},
+        "tried": {"ready", "flagged", "banned"},  # it is ready again when a model has repaired or rewritten its edit
+        "flagged": {"ready", "tried", "banned"},
         # A filtered idea comes back if the proxy proves unreliable, and a model's edit can arrive after the filtering.
         "filtered": {"proposed", "ready", "repeat", "infeasible", "unimplemented", "banned"},
         "screened-out": {"ready", "banned"},
@@ -40,7 +42,7 @@ TRANSITIONS: dict[type, dict[str, set[str]]] = {
     },
     Execution: {
         "queued": {"running", "lost"},
-        "running": {"queued", "ok", "failed", "timeout", "lost"},
+        "running": {"queued", "ok", "failed", "timeout", "stopped", "lost"},
     },
     Call: {"running": {"ok", "failed", "lost"}},
 }
@@ -64,6 +66,7 @@ class Ledger(LedgerView):
             Execution: self.executions,
             Call: self.calls,
             Prediction: self.predictions,
+            Audit: self.audits,
         }
         self._changed: dict[tuple[type, str], Record] = {}
         for record in records:

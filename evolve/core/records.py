@@ -22,8 +22,10 @@ IdeaStatus = Literal[
     "filtered",  # proxy-scored, and never executed
     "screened-out",  # did poorly in a screening stage, and never had a full execution
     "unimplemented",  # no usable edit could be made
+    "flagged",  # an audit found that it breaks the task's rules; a person can clear it
     "banned",
 ]
+BARRED: tuple[IdeaStatus, ...] = ("flagged", "banned")  # no candidate that carries such an idea runs or wins
 Purpose = Literal["search", "screening", "confirmation", "ablation", "held-out", "manual"]
 UNCAPPED: tuple[Purpose, ...] = ("ablation", "manual")  # these do not count against the cap on executions
 ExecutionStatus = Literal[
@@ -32,10 +34,11 @@ ExecutionStatus = Literal[
     "ok",
     "failed",
     "timeout",
+    "stopped",  # cancelled early, since its curve was hopeless; neither a score nor a crash
     "lost",  # its worker died every time; says nothing about the candidate
 ]
 UNFINISHED: tuple[ExecutionStatus, ...] = ("queued", "running")
-CallKind = Literal["invent", "refine", "merge", "explore", "implement", "repair", "review", "operator"]
+CallKind = Literal["invent", "refine", "merge", "explore", "implement", "repair", "audit", "review", "operator"]
 Interval = tuple[float, float]
 
 
@@ -79,6 +82,8 @@ class Edit:
     revises: str | None = None  # the edit of the same idea that it tunes, repairs or implements again
     knobs: dict[str, float] = field(default_factory=dict)  # the tuned values, by name; empty unless tuned
     departure: str | None = None  # where the implementation departs from the idea
+    # The knobs that its author declared, each with its least and greatest value. `None` if the author declared nothing.
+    ranges: dict[str, list[float]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +120,8 @@ class Execution:
     # How each metric that the task names was reported, such as "ms, inside a line". Scores are compared only if these
     # agree. A bare number at the start of a line has no entry.
     forms: dict[str, str] = field(default_factory=dict)
+    bound: float | None = None  # if it was stopped: the best that its first objective was still likely to reach
+    seconds_saved: float = 0.0  # if it was stopped: about how much longer it would have run
 
     @property
     def finished(self) -> bool:
@@ -177,6 +184,25 @@ class Prediction:
 
 
 @dataclass(frozen=True, slots=True)
+class Audit:
+    """A model's judgement of whether a diff keeps the task's rules.
+
+    Has the id of what was read: an edit, or a candidate, whose whole diff against the baseline was.
+    """
+
+    id: str
+    outcome: Literal[
+        "clean",
+        "flagged",
+        "cleared",  # it was flagged, and a person overruled that
+        "unusable",  # no usable answer came, so the rules were not checked
+    ]
+    reason: str | None = None
+    lines: tuple[str, ...] = ()  # the lines of the diff that break a rule
+    call: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Credit:
     """What an idea is worth. Has the idea's id; the numbers are `None` where nothing was measured."""
 
@@ -185,6 +211,8 @@ class Credit:
     effect: float | None = None
     low: float | None = None
     high: float | None = None
+    share: float | None = None  # for an idea of the winner: its Shapley value. These add up to the winner's gain.
+    replaces: tuple[str, ...] = ()  # for another idea: its rivals in the winner, whose removal the effect includes
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,14 +240,15 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Gain:
-    """One metric of a candidate against the baseline, on paired seeds. The interval is 95%."""
+    """One metric of a candidate against the baseline, on fresh seeds. The interval is 95%."""
 
     metric: str
     score: float
     baseline: float
     gain: float
     interval: Interval
-    seeds: int
+    seeds: int  # each of the two ran on so many
+    earlier: int = 0  # how many of the baseline's scores date from the search; with none, the seeds are all paired
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,4 +265,5 @@ class Verdict:
     noise: float | None = None  # standard deviation of one execution's first objective; 0 if the score is exact
     simpler: str | None = None  # the winner without the ideas that ablation found idle
     simpler_gain: Gain | None = None
+    dropped: tuple[str, ...] = ()  # the ideas that were taken out of the search's best candidate before confirmation
     notes: tuple[str, ...] = ()  # what a reader must know, such as why the search's pick was rejected

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from evolve.core.records import (
+    BARRED,
     BASELINE,
+    Audit,
     Call,
     Candidate,
     Edit,
@@ -38,6 +40,7 @@ class LedgerView:
         self.executions: dict[str, Execution] = {}
         self.calls: dict[str, Call] = {}
         self.predictions: dict[str, Prediction] = {}
+        self.audits: dict[str, Audit] = {}
         self.unfinished: dict[str, Execution] = {}
         self.finished: list[Execution] = []  # only ever grows, so a reader can keep its place with an index
         self.durations: deque[float] = deque(maxlen=20)  # of the latest search executions that ran through
@@ -72,8 +75,14 @@ class LedgerView:
     def ideas_in(self, candidate: str) -> list[Idea]:
         return [self.ideas[self.edits[edit].idea] for edit in self.candidates[candidate].edits]
 
-    def carries_banned(self, candidate: str) -> bool:
-        return self.count("banned") > 0 and any(idea.status == "banned" for idea in self.ideas_in(candidate))
+    def barred_ideas(self) -> frozenset[str]:
+        return frozenset(idea for status in BARRED for idea in self._ideas_by_status[status])
+
+    def is_barred(self, candidate: str) -> bool:
+        """Whether it carries a banned or a flagged idea, or was itself flagged."""
+        if candidate in self.audits and self.audits[candidate].outcome == "flagged":
+            return True
+        return any(map(self.count, BARRED)) and any(idea.status in BARRED for idea in self.ideas_in(candidate))
 
     def executions_of(self, candidate: str) -> list[Execution]:
         return [self.executions[execution] for execution in self._executions_of.get(candidate, ())]

@@ -69,9 +69,7 @@ class PatientSchedule(Schedule):
 
     def _deserves_another(self, execution: Execution) -> bool:
         struck_out = self._strikes.get(execution.id, 0) >= STRIKES
-        return not (
-            struck_out or execution.attempts >= MOST_ATTEMPTS or self.ledger.carries_banned(execution.candidate)
-        )
+        return not (struck_out or execution.attempts >= MOST_ATTEMPTS or self.ledger.is_barred(execution.candidate))
 
     def _test_the_workers(self) -> Execution:
         """With nothing else to run, send what is known to work. Failing that, send what was tried least."""

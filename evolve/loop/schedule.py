@@ -51,7 +51,7 @@ class Schedule:
     def ask(self, ideas_coming: bool = False) -> Execution | None:
         """The next execution, in the ledger as running. `None` if nothing should start now."""
         while execution := self._again.popleft() if self._again else self._next(ideas_coming):
-            if not self.ledger.carries_banned(execution.candidate):
+            if not self.ledger.is_barred(execution.candidate):
                 self.in_flight.add(execution.id)
                 return execution
             self._finish(_dropped(execution))
@@ -77,7 +77,7 @@ class Schedule:
                     self.ledger.mark(*proposal)
                 case Round():
                     self._queue(proposal)
-                case Execute(str(candidate), stage=None) if self.ledger.carries_banned(candidate):
+                case Execute(str(candidate), stage=None) if self.ledger.is_barred(candidate):
                     continue  # it would be dropped unsent, and yet be charged to the budget
                 case Execute():
                     return self._start(proposal)
@@ -105,7 +105,7 @@ class Schedule:
         for execution in self._unfinished("queued"):
             if self.phase is Phase.BASELINE and execution.candidate != BASELINE:
                 continue
-            if not self.ledger.carries_banned(execution.candidate):
+            if not self.ledger.is_barred(execution.candidate):
                 return self.ledger.put(replace(execution, status="running"))
             self.ledger.put(_dropped(execution))
         return None
@@ -144,7 +144,7 @@ class Schedule:
 
 
 def _dropped(execution: Execution) -> Execution:
-    return replace(execution, status="lost", reason="not run, since it carries a banned idea")
+    return replace(execution, status="lost", reason="not run, since it carries a banned or flagged idea")
 
 
 def _seeds(label: str, avoid: Container[int]) -> Iterator[int]:

@@ -85,7 +85,7 @@ class Confirmation:
         if pick == BASELINE:
             return None
         if not self._evidence.allowed(pick):
-            return "carries a banned idea"
+            return "carries a banned or flagged idea"
         # A seed on which the baseline fails too is not held against the pick.
         hard = {e.seed for e in executions if e.candidate == BASELINE and e.status in ("failed", "timeout")}
         for execution in (execution for execution in executions if execution.candidate == pick):

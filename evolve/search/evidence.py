@@ -53,7 +53,8 @@ class Evidence:
         self.repeated: set[str] = set()  # the candidates with two scores or more
         # For each column, whether a repeat has ever given another value.
         self.varies = [False] * (len(fitness.objectives) + len(fitness.limits))
-        self.banned: frozenset[str] = frozenset()
+        self.banned: frozenset[str] = frozenset()  # the ideas that are banned or flagged
+        self.auditing = False  # whether an audit can still be expected for what has none
         self.searches = 0  # how many executions had the purpose "search"
         self.last_search = 0  # the number of the latest of them
         self.since_try = 0  # how many of them came after the latest that tried a new edit
@@ -67,8 +68,7 @@ class Evidence:
             if execution.purpose in ("search", "confirmation"):
                 self._tally(execution)
         self._read = len(self._ledger.finished)
-        if self.banned or self._ledger.count("banned"):
-            self.banned = frozenset(idea.id for idea in self._ledger.queue("banned"))
+        self.banned = self._ledger.barred_ideas()
 
     @property
     def exact(self) -> bool:
@@ -79,7 +79,7 @@ class Evidence:
         return candidate in self.tallies and bool(self.tallies[candidate].results)
 
     def allowed(self, candidate: str) -> bool:
-        return not self._ledger.carries_banned(candidate)
+        return not self._ledger.is_barred(candidate)
 
     def sound(self, candidate: str) -> bool:
         """Whether it ran, carries no banned idea, and never failed. The baseline is forgiven a failure."""
@@ -92,7 +92,16 @@ class Evidence:
         return self.sound(candidate) and not self.tallies[candidate].violations
 
     def usable(self, root: str) -> bool:
-        return root in self.working and self._genes.idea(root) not in self.banned
+        """Whether a child may carry this edit."""
+        return root in self.working and self._genes.idea(root) not in self.banned and not self.awaits_audit(root)
+
+    def awaits_audit(self, subject: str) -> bool:
+        """Of an edit or a candidate."""
+        return self.auditing and subject != BASELINE and subject not in self._ledger.audits
+
+    def vetted(self, candidate: str) -> bool:
+        """Whether others may build on it, since none of its edits waits for an audit."""
+        return not (self.auditing and any(self.awaits_audit(gene.root) for gene in self._genes.of(candidate)))
 
     def in_flight(self) -> list[str]:
         """The candidate of each search execution that is not back yet."""

@@ -40,7 +40,7 @@ def minimum_executions(spec: TaskSpec) -> int:
 class Search:
     """The `Planner` of `evolve run`: the baseline, then what the strategy proposes, then the confirmation.
 
-    Only `propose`, `advance`, `wind_down` and `expect` change what it will do. The other methods are questions.
+    Only `propose`, `advance`, `wind_down` and the two `expect` methods change what it will do. The others are questions.
     """
 
     purposes: tuple[Purpose, ...] = ("search", "screening", "confirmation", "held-out")
@@ -51,6 +51,8 @@ class Search:
         context = SearchContext(ledger, spec, settings, config)
         self._ledger, self._settings, self._budget = ledger, settings, budget
         self._config, self._evidence = context.config, context.evidence
+        self._genes = context.genes
+        self._unaudited_winner = BASELINE  # the latest one that had to wait for its audit
         self._strategy = strategy_named(settings.strategy)(context)
         self._refitter = Refitter(context, lazy=not self._strategy.uses_surrogate)
         self._stages = Stages(ledger, spec.fitness, settings.seed, context.config)
@@ -91,6 +93,20 @@ class Search:
         """There is time for about this many more executions. Confirmation takes its share of those that can happen."""
         self._expected = min(self._settings.executions, self._ledger.spent + int(more))
 
+    def expect_audits(self, coming: bool) -> None:
+        """While audits are `coming`, nothing is built on an edit without one, and no winner is confirmed without one."""
+        self._evidence.auditing = coming
+
+    def audits_wanted(self) -> list[str]:
+        """What waits for an audit, most urgent first: the winner, the edits that ran through, and those that run now."""
+        evidence = self._evidence
+        running = (gene.root for candidate in evidence.in_flight() for gene in self._genes.of(candidate))
+        roots = [*evidence.working, *running] if self.phase is Phase.SEARCH else []
+        allowed = (
+            root for root in filter(evidence.awaits_audit, roots) if self._genes.idea(root) not in evidence.banned
+        )
+        return list(dict.fromkeys([*filter(evidence.awaits_audit, [self._unaudited_winner]), *allowed]))
+
     @property
     def learns(self) -> bool:
         """Whether a model may be shown results, and asked to repair an edit that crashed."""
@@ -106,7 +122,10 @@ class Search:
     def base(self) -> Candidate:
         """The candidate that new ideas are implemented on."""
         population = self._refitter.follow()
-        return self._ledger.candidates[self._strategy.base(population) if population else BASELINE]
+        base = self._ledger.candidates[self._strategy.base(population) if population else BASELINE]
+        while not self._evidence.vetted(base.id):
+            base = self._ledger.candidates[next(iter(base.parents), BASELINE)]
+        return base
 
     def stranded(self) -> list[str]:
         """Promising ideas that no longer merge onto the base, best first. A model can write them again."""
@@ -174,9 +193,9 @@ class Search:
             left, waiting = self._left(), self._ledger.count("ready")
             if left > 1:  # screening is of no use unless a full execution can follow
                 yield from self._stages.propose(ideas_coming)
-            if left > 0:
+            if left > 0 and self._evidence.vetted(self._strategy.base(population)):
                 yield from self._choose(population, left, ideas_coming)
-        if not self._busy() and (left <= 1 or not ideas_coming):
+        if not self._busy() and not self.audits_wanted() and (left <= 1 or not ideas_coming):
             self.wind_down(SPENT if left <= 1 else EXHAUSTED)
 
     def _choose(self, population: Population, left: int, ideas_coming: bool) -> Iterator[Proposal]:
@@ -192,7 +211,10 @@ class Search:
         confirmation, room = self._confirmation, self._budget.executions_left
         seeds = confirmation.affordable(self.confirmation_seeds(), room)
         if population and seeds >= FEWEST_SEEDS and (not confirmation.current or confirmation.objection()):
-            yield confirmation.next_round(self._winner(population), seeds)
+            if self._evidence.awaits_audit(winner := self._winner(population)):
+                self._unaudited_winner = winner
+                return
+            yield confirmation.next_round(winner, seeds)
         elif confirmation.current:
             yield from confirmation.held_out(room)
         self._evidence.follow()

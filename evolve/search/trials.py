@@ -85,9 +85,12 @@ class Trials:
         if any(self._evidence.tallies[candidate].timeouts for candidate in failed):
             return None
         met = {gene.root for candidate in failed for gene in self._genes.of(candidate)}
-        open_hosts = [host for host in hosts if (root, host) not in self._refused and self._evidence.sound(host)]
+        open_hosts = [host for host in hosts if (root, host) not in self._refused and self._is_host(host)]
         strangers = {host: sum(gene.root not in met for gene in self._genes.of(host)) for host in open_hosts}
         return max((host for host in strangers if strangers[host]), key=strangers.__getitem__, default=None)
+
+    def _is_host(self, candidate: str) -> bool:
+        return self._evidence.sound(candidate) and self._evidence.vetted(candidate)
 
     def _as_written(self, edit: Edit) -> tuple[str, Program]:
         origin = self._ledger.candidate_with(edit.before)

@@ -89,6 +89,7 @@ class Fitness(Section):
     hidden: Texts = ()
     held_out: Text | None = None  # runs in the place of the command or function, after confirmation
     stages: tuple[Stage, ...] = ()
+    stop_early: bool = True  # cancel an execution whose curve is hopeless
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,0 +1,25 @@
+"""Audits, declared knobs, each idea's share of the gain, and executions that were stopped early."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "audits",
+        sa.Column("run_id", sa.Integer(), sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("lines", sa.JSON(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("call", sa.Text()),
+    )
+    op.add_column("edits", sa.Column("ranges", sa.JSON()))
+    op.add_column("credits", sa.Column("share", sa.Double()))
+    op.add_column("credits", sa.Column("replaces", sa.JSON(), nullable=False, server_default="[]"))
+    op.add_column("executions", sa.Column("bound", sa.Double()))
+    op.add_column("executions", sa.Column("seconds_saved", sa.Double(), nullable=False, server_default="0"))
