@@ -40,7 +40,7 @@ def minimum_executions(spec: TaskSpec) -> int:
 class Search:
     """The `Planner` of `evolve run`: the baseline, then what the strategy proposes, then the confirmation.
 
-    Only `propose`, `advance`, `wind_down` and the two `expect` methods change what it will do. The others are questions.
+    Only `propose`, `advance`, `wind_down` and the two `expect` methods change what it will do. The rest are questions.
     """
 
     purposes: tuple[Purpose, ...] = ("search", "screening", "confirmation", "held-out")
@@ -94,11 +94,11 @@ class Search:
         self._expected = min(self._settings.executions, self._ledger.spent + int(more))
 
     def expect_audits(self, coming: bool) -> None:
-        """While audits are `coming`, nothing is built on an edit without one, and no winner is confirmed without one."""
+        """While audits are `coming`, nothing is built on an edit without one, and no winner is confirmed."""
         self._evidence.auditing = coming
 
     def audits_wanted(self) -> list[str]:
-        """What waits for an audit, most urgent first: the winner, the edits that ran through, and those that run now."""
+        """What waits for an audit, most urgent first: the winner, then the edits that have run or are running."""
         evidence = self._evidence
         running = (gene.root for candidate in evidence.in_flight() for gene in self._genes.of(candidate))
         roots = [*evidence.working, *running] if self.phase is Phase.SEARCH else []
