@@ -27,7 +27,7 @@ class Job:
 class Outcome:
     """What came of a `Job`. It is "lost" if the worker failed, which says nothing about the candidate."""
 
-    status: Literal["ok", "failed", "timeout", "lost"]
+    status: Literal["ok", "failed", "timeout", "lost", "stopped"]
     metrics: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
     output: str = ""
@@ -42,6 +42,8 @@ class Outcome:
     forms: dict[str, str] = field(default_factory=dict)  # as in `Execution`
     lines: dict[str, str] = field(default_factory=dict)  # as in `Log`
     curve: tuple[float, ...] = ()
+    bound: float | None = None  # as in `Execution`
+    seconds_saved: float = 0.0
 
 
 @dataclass(frozen=True)
