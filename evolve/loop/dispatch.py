@@ -5,7 +5,7 @@ from dataclasses import replace
 from evolve.core.jobs import Job, Outcome, allowed_variables
 from evolve.core.records import BASELINE, Execution
 from evolve.executors.executor import Executor
-from evolve.loop.results import checked_baseline, comparable, usual_seconds
+from evolve.loop.results import checked_baseline, comparable, usual_seconds, valid
 from evolve.loop.schedule import Schedule
 
 
@@ -43,6 +43,7 @@ class Dispatcher:
             outcome = checked_baseline(outcome, tuple(editable))
         if outcome.status == "ok":
             outcome = comparable(outcome, self._forms.setdefault(execution.command, outcome.forms))
+        outcome = valid(outcome, execution, self._ledger, self._spec.fitness)
         if outcome.status != "ok" or not outcome.kept or not self._wants_files(execution):
             return replace(outcome, kept={})
         self._rounds_with_files.add(execution.round)

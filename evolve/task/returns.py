@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+from evolve.task import validity
+
 COMBINED_SCORE = "combined_score"
 
 _WHOLE_SCORE = re.compile(r"((overall|final|total|composite|combined|weighted|fitness)_)?score|(overall_)?fitness")
 _BETTER_LOW = re.compile(r"error|loss|cost|time|seconds|latency|memory|length|distance|penalty|mse|mae|_ms\b")
-_FLAG = re.compile(
-    r"((is|all|solution|output|tests?|all_tests|constraints?|compile|runs)_)?"
-    r"(valid|validity|correct|correctness|feasible|feasibility|passed|satisfied|success|successfully|compiled|ok)"
-)
 _CONVERSIONS = {"float", "int"}
 _PREDICATES = {"bool", "all", "any", "isinstance", "allclose", "isclose", "array_equal"}
 _TEXTS = ("error", "artifacts")
@@ -46,7 +44,7 @@ def read_evaluator(trees: list[ast.Module], name: str) -> EvaluatorReturns:
     if not objective and not computed and any(COMBINED_SCORE in ast.unparse(tree) for tree in trees):
         objective = COMBINED_SCORE
     successes = [report for report in computed if not objective or _varies(report, objective)]
-    named = [key for key in metrics if _FLAG.fullmatch(key.lower()) and key != objective]
+    named = [key for key in metrics if validity.is_flag(key) and key != objective]
     flags = [key for key in named if _is_flag(code, key, successes)]
     return EvaluatorReturns(metrics, objective, flags, [key for key in named if key not in flags])
 
@@ -70,7 +68,7 @@ def _objective(code: "_Code", reports: list[Report], metrics: list[str]) -> str:
     if COMBINED_SCORE in metrics:
         return COMBINED_SCORE
     whole = [key for key in metrics if _WHOLE_SCORE.fullmatch(key.lower())]
-    graded = [key for key in metrics if not _FLAG.fullmatch(key.lower()) and any(_varies(r, key) for r in reports)]
+    graded = [key for key in metrics if not validity.is_flag(key) and any(_varies(r, key) for r in reports)]
     if not whole and len(graded) == 1 and not _BETTER_LOW.search(graded[0].lower()):
         return graded[0]
     # Of several scores, the one that is computed from all the others is the whole.
