@@ -1,5 +1,6 @@
 """A run's own ideas, as the proxy sees them before they run and learns from them afterwards."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from evolve.core.attempts import attempt
@@ -27,8 +28,10 @@ class ProxyInput:
         diff = diff_text(ledger.snapshot(edit.before), ledger.snapshot(edit.after)) if edit else ""
         return cls(idea.title, idea.rationale, diff, idea.expected_gain, idea.chance)
 
-    def trial(self, change: float | None = None) -> Trial:
-        return Trial(f"{self.title}\n{self.rationale}".strip(), change, self.diff, self.expected_gain, self.chance)
+
+def idea_text(idea: Idea) -> str:
+    """All that the learned proxy reads of an idea."""
+    return f"{idea.title}\n{idea.rationale}".strip()
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ class Experience:
                 self.results[idea] = result
         self._unsettled = dict.fromkeys(list(self._unsettled)[-_MAX_UNSETTLED:])
         return news
+
+    def trials(self, latest: int) -> list[Trial]:
+        """The latest results, as the proxy learns from them."""
+        results = deque(self.results.items(), latest)
+        return [Trial(idea_text(self._ledger.ideas[idea]), result.change) for idea, result in results]
 
     def _result(self, idea: str) -> IdeaResult | None:
         if full := attempt(self._ledger, self._objective, idea):

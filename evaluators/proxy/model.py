@@ -1,31 +1,21 @@
-"""The learned proxy: Gaussian processes on the rank of past changes, and on past crashes.
+"""The learned proxy: ridge regression on an idea's words, once for the rank of past changes and once for past crashes.
 
-With n trials in the order that they ran and m new ideas, which all come next, a kernel is (m, n) and is the sum of
-    a level that all share,
-    a drift, since changes that are close in time share a parent and a phase of the search,
-    the similarity of text and code, half of it lasting and half fading as the program moves on,
-    and a linear term in a few traits, the forecast among them.
-The no-text baseline is the same process with the first two terms alone.
-The weights are fixed: a hundred trials are too few to fit them any better.
+It is plain on purpose: a richer model did worse on logs that it was not designed on (docs/benchmarks/proxy.md).
+With n trials and m new ideas, `cosines` are (n, n) when it learns and (m, n) when it predicts.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from evolve.core.records import Trial
 from evolve.core.stats import capped
-from evolve.evaluators.proxy.features import Features
 from evolve.evaluators.proxy.ranks import Array, standing
+from evolve.evaluators.proxy.words import Vocabulary
 
 WINDOW = 400  # the latest trials that it learns from, which bounds time and memory
 MIN_TRIALS = 5  # that ran through; with fewer it has no opinion
-
-_LEVEL, _DRIFT, _LASTING, _FADING, _NOISE = 0.3, 0.15, 0.25, 0.25, 0.6  # variances, of a standardised rank
-_DRIFT_SPAN, _FADING_SPAN = 5, 20  # in trials
-_UNIFORM_SD = 12**-0.5
 
 
 @dataclass(frozen=True)
@@ -34,13 +24,7 @@ class Estimate:
     effect: float  # the past change at that standing
     spread: float  # half the distance between the changes one standard deviation to either side
     failure: float
-    baseline: float  # the effect that the no-text baseline expects
-
-
-class _Kernel(NamedTuple):
-    plain: Array  # what needs no text
-    full: Array
-    own: Array  # (m,): the full kernel of each idea with itself
+    baseline: float  # the effect to expect without reading the text: the median of past changes
 
 
 class Proxy:
@@ -49,54 +33,46 @@ class Proxy:
     def __init__(self, trials: Sequence[Trial]) -> None:
         trials = trials[-WINDOW:]
         self._ran = np.array([trial.change is not None for trial in trials], dtype=bool)
-        self._changes = np.array([capped(trial.change) for trial in trials if trial.change is not None])
-        self._crash_rate = (np.sum(~self._ran) + 0.5) / (len(trials) + 5)
-        self._features = Features(trials) if len(self._changes) >= MIN_TRIALS else None
-        if self._features is None:
+        changes = np.array([capped(trial.change) for trial in trials if trial.change is not None])
+        self.informed = len(changes) >= MIN_TRIALS  # if not, its effects, spreads and baselines are all 0
+        if not self.informed:
             return
-        kernel = self._kernel(self._features, trials, np.arange(len(trials)))
-        # An idea without one known word is still itself.
-        np.fill_diagonal(kernel.full, kernel.own)
-        ran = np.ix_(self._ran, self._ran)
-        target = (standing(self._changes) - 0.5) / _UNIFORM_SD
+        texts = [trial.text for trial in trials]
+        self._vocabulary = Vocabulary(texts)
+        cosines = self._vocabulary.cosines(texts)
+        self._ranks = Ridge(cosines[np.ix_(self._ran, self._ran)], standing(changes))
+        self._crashes = None if self._ran.all() else Ridge(cosines, 1.0 - self._ran)
         # Without this, the one run that diverged would set the spread of every doubtful idea.
-        self._changes = np.clip(self._changes, *np.sort(self._changes)[[1, -2]])
-        self._inverse = np.linalg.inv(_noisy(kernel.full[ran]))
-        self._weights = self._inverse @ target
-        self._plain_weights = np.linalg.solve(_noisy(kernel.plain[ran]), target)
-        self._crash_weights = np.zeros(len(trials))
-        if not self._ran.all():
-            self._crash_weights = np.linalg.solve(_noisy(kernel.full - kernel.plain), ~self._ran - self._crash_rate)
+        self._changes = np.clip(changes, *np.sort(changes)[[1, -2]])
 
-    @property
-    def informed(self) -> bool:
-        """Whether it had enough to learn from. If not, its effects, spreads and baselines are all 0."""
-        return self._features is not None
-
-    def predict(self, ideas: Sequence[Trial]) -> list[Estimate]:
-        """An estimate for each idea, whose own `change` is not read."""
-        if self._features is None or not ideas:
-            return [Estimate(0.5, 0.0, 0.0, float(self._crash_rate), 0.0)] * len(ideas)
-        kernel = self._kernel(self._features, ideas, np.full(len(ideas), len(self._ran)))
-        full = kernel.full[:, self._ran]
-        mean = 0.5 + _UNIFORM_SD * (full @ self._weights)
-        plain = 0.5 + _UNIFORM_SD * (kernel.plain[:, self._ran] @ self._plain_weights)
-        deviation = _UNIFORM_SD * np.sqrt(kernel.own - ((full @ self._inverse) * full).sum(axis=1) + _NOISE)
-        shares = np.clip([mean, mean - deviation, mean + deviation, plain], 0.02, 0.98)
-        effect, low, high, baseline = np.quantile(self._changes, shares)
-        failure = np.clip(self._crash_rate + (kernel.full - kernel.plain) @ self._crash_weights, 0.005, 0.995)
-        columns = np.column_stack([mean, effect, (high - low) / 2, failure, baseline])
-        return [Estimate(*row) for row in columns.tolist()]
-
-    def _kernel(self, features: Features, ideas: Sequence[Trial], times: np.ndarray) -> _Kernel:
-        apart = np.abs(times[:, None] - np.arange(len(self._ran)))
-        distances = np.arange(len(self._ran) + 1)
-        plain = (_LEVEL + _DRIFT * np.exp(-distances / _DRIFT_SPAN))[apart]
-        relevance = (_LASTING + _FADING * np.exp(-distances / _FADING_SPAN))[apart]
-        (similarity, own_similarity), (traits, own_traits) = features.similarity(ideas), features.traits(ideas)
-        own = _LEVEL + _DRIFT + (_LASTING + _FADING) * own_similarity + own_traits
-        return _Kernel(plain, plain + relevance * similarity + traits, own)
+    def predict(self, texts: Sequence[str]) -> list[Estimate]:
+        """An estimate for the text of each idea."""
+        # The made-up trials keep the chance of a crash above zero before any has been seen.
+        crash_rate = float((np.sum(~self._ran) + 0.5) / (len(self._ran) + 5))
+        if not self.informed or not texts:
+            return [Estimate(0.5, 0.0, 0.0, crash_rate, 0.0)] * len(texts)
+        cosines = self._vocabulary.cosines(texts)
+        mean, deviation = self._ranks.mean(cosines[:, self._ran]), self._ranks.deviation(cosines[:, self._ran])
+        effect, low, high = np.quantile(self._changes, np.clip([mean, mean - deviation, mean + deviation], 0.02, 0.98))
+        failure = self._crashes.mean(cosines) if self._crashes else np.full(len(texts), crash_rate)
+        baseline = np.full(len(texts), np.median(self._changes))
+        rows = np.column_stack([mean, effect, (high - low) / 2, np.clip(failure, 0.005, 0.995), baseline])
+        return [Estimate(*row) for row in rows.tolist()]
 
 
-def _noisy(kernel: Array) -> Array:
-    return kernel + _NOISE * np.eye(len(kernel))
+class Ridge:
+    """Ridge regression with an intercept and a penalty of 1, from the cosines between vectors of length 1."""
+
+    def __init__(self, cosines: Array, targets: Array) -> None:
+        self._inverse = np.linalg.inv(cosines + np.eye(len(targets)))
+        self._intercept = (self._inverse @ targets).sum() / self._inverse.sum()
+        self._weights = self._inverse @ (targets - self._intercept)
+        self._noise = max(0.0, (targets - self._intercept) @ self._weights / (len(targets) - 1))
+
+    def mean(self, cosines: Array) -> Array:
+        return np.asarray(self._intercept + cosines @ self._weights)
+
+    def deviation(self, cosines: Array) -> Array:
+        """Of a new outcome: the noise, and as much again for the part of the idea that no trial explains."""
+        unexplained = 1 - ((cosines @ self._inverse) * cosines).sum(axis=1)
+        return np.asarray(np.sqrt(self._noise * (1 + unexplained)))

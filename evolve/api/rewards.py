@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from evolve.core.jobs import Job, Outcome, allowed_variables
-from evolve.core.records import Trial
 from evolve.core.snapshot import Snapshot
 from evolve.core.stats import capped
 from evolve.core.text import storable
 from evolve.errors import EditError, InputError, RunError
-from evolve.evaluators.proxy.experience import Experience, ProxyInput
+from evolve.evaluators.proxy.experience import Experience
 from evolve.evaluators.proxy.model import MIN_TRIALS, WINDOW, Proxy
 from evolve.evaluators.proxy.trust import proxy_record
 from evolve.executors.inline import InlineExecutor
@@ -38,7 +37,7 @@ class ProxyReward:
 
     def __call__(self, prompts: object = None, completions: Sequence[Completion] = (), **_: object) -> list[float]:
         texts = [answer(text).strip() for text in _texts(completions)]
-        estimates = self._proxy.predict([Trial(text, None) for text in texts])
+        estimates = self._proxy.predict(texts)
         return [
             min(1.0, max(0.001, estimate.standing)) * (1 - estimate.failure) if text else 0.0
             for text, estimate in zip(texts, estimates, strict=True)
@@ -88,11 +87,7 @@ def proxy_reward(run: str, *, db: str | None = None) -> ProxyReward:
         ledger = store.ledger(found)
         experience = Experience(ledger, found.spec.fitness)
         experience.follow()
-        own = [
-            ProxyInput.of(ledger, ledger.ideas[idea], result.edit).trial(result.change)
-            for idea, result in list(experience.results.items())[-WINDOW:]
-        ]
-        proxy = Proxy(history(store, found) + own)
+        proxy = Proxy(history(store, found) + experience.trials(WINDOW))
     if not proxy.informed:
         raise InputError(f"The run {run!r} and its history hold fewer than {MIN_TRIALS} ideas that ran through.")
     if found.spec.plugins.proxy or not proxy_record(ledger, found.spec.fitness).trusted:

@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -14,7 +13,7 @@ from evolve.core.pace import paced
 from evolve.core.records import Idea, Prediction, Trial, number
 from evolve.core.text import one_line
 from evolve.errors import RunError
-from evolve.evaluators.proxy.experience import Experience, ProxyInput
+from evolve.evaluators.proxy.experience import Experience, ProxyInput, idea_text
 from evolve.evaluators.proxy.model import WINDOW, Estimate, Proxy
 from evolve.evaluators.proxy.ranks import standing
 from evolve.evaluators.proxy.trust import Skill, had_say, has_opinion, skill
@@ -107,29 +106,21 @@ class Triage:
     def _predict(self, ideas: list[Idea]) -> None:
         if not ideas:
             return
-        model = self._learned()
-        # A proxy that has learned nothing yet says the same of every idea, so the diffs need not be made for it.
-        reads = model.informed or self._own is not None
-        proposals = [
-            self._proposal(idea.id, self._latest_edit(idea) if reads else None)
-            for idea in paced(ideas, "Rating the ideas")
-        ]
-        estimates = model.predict([proposal.trial() for proposal in proposals])
-        for idea, proposal, estimate in zip(ideas, proposals, estimates, strict=True):
-            prediction = self._prediction(idea, proposal, estimate)
+        estimates = self._learned().predict([idea_text(idea) for idea in ideas])
+        for idea, estimate in zip(paced(ideas, "Rating the ideas"), estimates, strict=True):
+            prediction = self._prediction(idea, estimate)
             if prediction != self._ledger.predictions.get(idea.id):
                 self._ledger.put(prediction)
 
-    def _prediction(self, idea: Idea, proposal: ProxyInput, estimate: Estimate) -> Prediction:
+    def _prediction(self, idea: Idea, estimate: Estimate) -> Prediction:
         if self._own:
-            return Prediction(idea.id, self._own(proposal), 0.0, 0.0, estimate.baseline, self._has_say)
+            merit = self._own(self._proposal(idea.id, self._latest_edit(idea)))
+            return Prediction(idea.id, merit, 0.0, 0.0, estimate.baseline, self._has_say)
         return Prediction(idea.id, estimate.effect, estimate.spread, estimate.failure, estimate.baseline, self._has_say)
 
     def _learned(self) -> Proxy:
         if self._model is None:
-            results = deque(self._experience.results.items(), WINDOW)
-            trials = [self._proposal(idea, result.edit.id).trial(result.change) for idea, result in results]
-            self._model = Proxy(self._history + trials)
+            self._model = Proxy(self._history + self._experience.trials(WINDOW))
         return self._model
 
     def _steer(self, ideas: list[Idea]) -> None:
@@ -148,7 +139,7 @@ class Triage:
                 self._prioritise(idea, 1.0 if idea.random_share else 2 * place - 1)
 
     def _places(self, predictions: list[Prediction]) -> list[float]:
-        """From 0 to 1. The learned proxy's drift is taken out, or a lean spell would have it filter everything."""
+        """From 0 to 1. The learned proxy's baseline is taken out, or a lean spell would have it filter everything."""
         merits = standing([each.effect if self._own else each.effect - each.baseline for each in predictions])
         return list(map(float, standing(merits * [1 - each.failure for each in predictions])))
 

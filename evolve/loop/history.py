@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evolve.core.attempts import attempt
 from evolve.core.pace import paced
-from evolve.core.patch import diff_text
 from evolve.core.records import Trial
+from evolve.evaluators.proxy.experience import idea_text
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.task.functions import load_function
@@ -16,7 +16,6 @@ from evolve.task.task import Task
 
 EARLIER_RUNS = 5
 TRIALS_PER_RUN = 300
-DIFF_CHARACTERS = 20_000
 
 
 def history(store: Store, run: StoredRun) -> list[Trial]:
@@ -48,7 +47,5 @@ def _trials(store: Store, run: StoredRun) -> list[Trial]:
     trials = []
     for idea in paced(list(ledger.ideas.values())[-TRIALS_PER_RUN:], f"Reading the ideas of run {run.name!r}"):
         if tried := attempt(ledger, run.spec.fitness.objectives[0], idea.id):
-            diff = diff_text(ledger.snapshot(tried.edit.before), ledger.snapshot(tried.edit.after))
-            text = f"{idea.title}\n{idea.rationale}".strip()
-            trials.append(Trial(text, tried.change, diff[:DIFF_CHARACTERS], idea.expected_gain, idea.chance))
+            trials.append(Trial(idea_text(idea), tried.change))
     return trials

@@ -8,7 +8,7 @@ from typing import Any
 from evolve.core.attempts import Attempt, attempt
 from evolve.core.ledger import Ledger
 from evolve.core.records import number
-from evolve.evaluators.proxy.experience import ProxyInput
+from evolve.evaluators.proxy.experience import ProxyInput, idea_text
 from evolve.task.spec import TaskSpec
 
 _DEVIATIONS = 3  # of a difference's noise; at 2, one pair in twenty of equal ideas would pass
@@ -71,7 +71,7 @@ def _attempts(ledger: Ledger, spec: TaskSpec) -> list[Attempt]:
 
 
 def _words(ledger: Ledger, tried: Attempt) -> str:
-    return ProxyInput.of(ledger, ledger.ideas[tried.edit.idea], None).trial().text
+    return idea_text(ledger.ideas[tried.edit.idea])
 
 
 def _prompt(spec: TaskSpec) -> str:

@@ -36,7 +36,8 @@ def replay(trials: Sequence[Trial]) -> tuple[list[Estimate], list[float]]:
     ran = [trial for trial in trials if trial.change is not None]
     estimates: list[Estimate] = []
     while (at := WARM_UP + len(estimates)) < len(ran):
-        estimates += Proxy(ran[:at]).predict(ran[at : at + (1 if at < WINDOW else _STRIDE)])
+        ahead = ran[at : at + (1 if at < WINDOW else _STRIDE)]
+        estimates += Proxy(ran[:at]).predict([trial.text for trial in ahead])
     return estimates, [trial.change for trial in ran[WARM_UP:] if trial.change is not None]
 
 

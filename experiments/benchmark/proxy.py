@@ -90,11 +90,10 @@ def _arm_row(row: dict[str, Any]) -> tuple[object, ...]:
 def _logs_table(logs: list[dict[str, Any]]) -> str:
     if not logs:
         return "The public logs were not found, and were left out.\n"
-    unseen = [log for log in logs if not log["used_for_design"]]
-    groups = {log["log"] + " (design)" * log["used_for_design"]: [log] for log in logs}
+    groups = {f"{log['log']} ({log['source']})": [log] for log in logs} | {"**Mean**": logs}
     rows = (
         (name, sum(log["predictions"] for log in own), *(f"{fmean(log[f] for log in own):.3f}" for f in _LOG_FIGURES))
-        for name, own in {**groups, "**Mean of all**": logs, "**Mean, without design logs**": unseen}.items()
+        for name, own in groups.items()
     )
     header = (
         "Log",

@@ -12,22 +12,22 @@ from evolve.evaluators.proxy.ranks import auc, spearman, standing
 from evolve.study.logs import read_log
 from evolve.study.proxy_check import WARM_UP, replay
 
-# By name: the sign of a better score, and whether the proxy's design was chosen with this log in view.
+# By name: who published the log, and the sign of a better score.
 LOGS = {
-    "karpathy_h100": (-1, True),
-    "cifar10_hand": (1, True),
-    "mol_smiles1": (-1, True),
-    "mlx_robust": (-1, False),
-    "mol_smiles2": (-1, False),
-    "mol_nlp1": (-1, False),
+    "karpathy_h100": ("karpathy", -1),
+    "mlx_robust": ("karpathy", -1),
+    "cifar10_hand": ("menzHSE", 1),
+    "mol_smiles1": ("ewijaya", -1),
+    "mol_smiles2": ("ewijaya", -1),
+    "mol_nlp1": ("ewijaya", -1),
 }
 
 
 def measure_logs(folder: Path, shuffles: int) -> list[dict[str, Any]]:
     """`folder` holds `NAME.csv` for each of `LOGS`."""
     return [
-        {"log": name, "used_for_design": used, **measure_log(read_log(folder / f"{name}.csv", sign).trials, shuffles)}
-        for name, (sign, used) in LOGS.items()
+        {"log": name, "source": source, **measure_log(read_log(folder / f"{name}.csv", sign).trials, shuffles)}
+        for name, (source, sign) in LOGS.items()
     ]
 
 
@@ -55,7 +55,7 @@ def _shuffled(trials: Sequence[Trial], seed: int) -> float:
 
 
 def _ridge(trials: Sequence[Trial]) -> list[float]:
-    """The rival: ridge regression of the changes' ranks on TF-IDF of words and word pairs."""
+    """scikit-learn's ridge regression of the changes' ranks on TF-IDF, which the proxy should equal."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import Ridge
     from sklearn.pipeline import make_pipeline

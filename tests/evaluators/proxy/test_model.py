@@ -1,6 +1,6 @@
 import math
 import random
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import pytest
 from hypothesis import given, settings
@@ -13,24 +13,12 @@ from evolve.evaluators.proxy.model import WINDOW, Proxy
 def taught(good, bad, count=40):
     rng = random.Random(0)
     return [
-        replace(good, change=rng.gauss(1, 0.5)) if rng.random() < 0.5 else replace(bad, change=rng.gauss(-1, 0.5))
-        for _ in range(count)
+        Trial(good, rng.gauss(1, 0.5)) if rng.random() < 0.5 else Trial(bad, rng.gauss(-1, 0.5)) for _ in range(count)
     ]
 
 
-@pytest.mark.parametrize(
-    ("field", "good", "bad"),
-    [
-        ("text", "tune the optimizer", "tune the tokenizer"),
-        ("text", "调整 优化器", "调整 分词器"),
-        ("diff", "+momentum = 1\n", "+dropout = 1\n"),
-        ("expected_gain", 0.5, 0.1),
-        ("expected_gain", 0.1, 0.5),
-        ("chance", 0.9, 0.2),
-    ],
-)
-def test_it_learns_from_text_diff_or_forecast_alone(field, good, bad):
-    ideas = [replace(Trial("an idea", None), **{field: value}) for value in (good, bad)]
+@pytest.mark.parametrize("ideas", [("tune the optimizer", "tune the tokenizer"), ("调整 优化器", "调整 分词器")])
+def test_it_learns_from_the_text(ideas):
     better, worse = Proxy(taught(*ideas)).predict(ideas)
     assert better.effect > 0 > worse.effect
     assert better.baseline == worse.baseline
@@ -38,38 +26,35 @@ def test_it_learns_from_text_diff_or_forecast_alone(field, good, bad):
 
 def test_it_learns_what_crashes():
     trials = [Trial("use fused kernels", None), Trial("raise the rate", 1.0), Trial("add warm-up", 0.0)] * 10
-    risky, safe = Proxy(trials).predict([Trial("use more fused kernels", None), Trial("raise the rate", None)])
+    risky, safe = Proxy(trials).predict(["use more fused kernels", "raise the rate"])
     assert risky.failure > 0.6 > 0.2 > safe.failure
 
 
 def test_it_is_less_sure_of_an_unfamiliar_idea():
     trials = [Trial("tune the optimizer", change) for change in random.Random(0).sample(range(60), 60)]
-    known, novel = Proxy(trials).predict([Trial("tune the optimizer", None), Trial("swap every layer", None)])
+    known, novel = Proxy(trials).predict(["tune the optimizer", "swap every layer"])
     assert novel.spread > known.spread > 0
 
 
 def test_a_diverged_run_counts_only_as_the_worst():
-    ideas = [Trial("tune the optimizer", None), Trial("tune the tokenizer", None)]
-    mild, wild = (Proxy([*taught(*ideas), Trial(ideas[0].text, worst)]).predict(ideas) for worst in (-9.0, -1e30))
+    ideas = ["tune the optimizer", "tune the tokenizer"]
+    mild, wild = (Proxy([*taught(*ideas), Trial(ideas[0], worst)]).predict(ideas) for worst in (-9.0, -1e30))
     assert mild == wild
 
 
 def test_it_learns_from_a_window_of_the_latest_trials():
-    ideas = [Trial("tune the optimizer", None), Trial("tune the tokenizer", None)]
+    ideas = ["tune the optimizer", "tune the tokenizer"]
     recent = taught(*ideas, WINDOW)
     assert Proxy(taught(*reversed(ideas), 5000) + recent).predict(ideas) == Proxy(recent).predict(ideas)
 
 
-_NUMBERS = st.none() | st.floats(allow_nan=False)
-_TRIALS = st.builds(
-    Trial, st.text(max_size=20), _NUMBERS, st.text("+-\n a1", max_size=9), _NUMBERS, st.none() | st.floats(0, 1)
-)
+_TRIALS = st.builds(Trial, st.text(max_size=20), st.none() | st.floats(allow_nan=False))
 
 
 @settings(max_examples=40)
 @given(st.lists(_TRIALS, min_size=4, max_size=14), _TRIALS)
 def test_any_trials_give_finite_estimates(trials, idea):
-    [estimate] = Proxy(trials).predict([idea])
+    [estimate] = Proxy(trials).predict([idea.text])
     assert all(map(math.isfinite, astuple(estimate)))
     assert estimate.spread >= 0
     assert 0 < estimate.failure < 1

@@ -59,7 +59,7 @@ def test_of_the_public_logs_a_raw_one_leaks_and_no_clean_one_does():
 
 
 @needs_public_logs
-def test_a_public_log_is_predicted_better_than_by_tf_idf_ridge():
+def test_a_public_log_is_predicted_as_well_as_by_tf_idf_ridge():
     result = check(read_log(PUBLIC / "clean" / "karpathy_h100.csv", -1))
     assert result.predictions == 104
     assert result.spearman > 0.28

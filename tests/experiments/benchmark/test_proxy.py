@@ -26,6 +26,7 @@ def test_the_real_search_screens_ideas_and_still_gains():
 def test_shuffling_the_descriptions_takes_the_skill_away(tmp_path):
     figures = measure_log(read_log(long_log(tmp_path / "log.csv", 60), 1).trials, shuffles=1)
     assert figures["predictions"] == 40
+    assert figures["spearman"] == pytest.approx(figures["ridge"], abs=0.01)
     assert figures["spearman"] > figures["shuffled"] + 0.1
 
 
