@@ -42,6 +42,7 @@ class Outcome:
     forms: dict[str, str] = field(default_factory=dict)  # as in `Execution`
     lines: dict[str, str] = field(default_factory=dict)  # as in `Log`
     curve: tuple[float, ...] = ()
+    reports: int = 0
     bound: float | None = None  # as in `Execution`
     seconds_saved: float = 0.0
 
