@@ -1,9 +1,7 @@
 """Invent, refine, merge and explore: the prompt that asks for ideas, and the reading of its reply."""
 
-import json
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -12,16 +10,13 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, Validation
 
 from evolve.core.text import one_line, printable
 from evolve.errors import EvolveError
+from evolve.operators.loose_json import fields_of, mended, objects_with
 from evolve.operators.prompting import Briefing, clip, fitting, render
 from evolve.operators.replies import answer, remark
 
 Kind = Literal["invent", "refine", "merge", "explore"]
 
 MOST_IDEAS = 50  # in one reply
-_MOST_FALSE_STARTS = 100  # each may read the whole reply
-_OBJECT_START = re.compile(r'\{\s*+"')
-_JSON_SLIPS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=(?:\s|//[^\n]*+)*+[}\]])|(?<=[:\s])\+(?=\d)|//[^\n]*')
-_ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
 
 
 class NoIdeas(EvolveError):
@@ -100,7 +95,7 @@ def prompt(
 def parse(reply: str) -> list[InventedIdea]:
     """The ideas in a reply, wherever its JSON stands. Raises `NoIdeas` if there are none, or absurdly many."""
     text = answer(reply)
-    found = max(_proposals(text), _proposals(_JSON_SLIPS.sub(_mend, text)), key=len)
+    found = max(_proposals(text), _proposals(mended(text)), key=len)
     if not found:
         raise NoIdeas('The reply holds no valid JSON object with the "title" of an idea.')
     if len(found) > MOST_IDEAS:
@@ -108,40 +103,9 @@ def parse(reply: str) -> list[InventedIdea]:
     return found
 
 
-def _mend(slip: re.Match[str]) -> str:
-    """Drop trailing commas, plus signs and comments, and escape the stray backslashes in strings."""
-    return _ESCAPE.sub(lambda escape: escape[1] or "\\\\", slip[1] or "")
-
-
 def _proposals(text: str) -> list[InventedIdea]:
     found = []
-    pending: list[Any] = list(_objects(text))[::-1]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, list):
-            pending += reversed(value)
-        elif isinstance(value, dict):
-            fields = _fields(value)
-            if "title" in fields and "ideas" not in fields:
-                with suppress(ValidationError):  # the form's own "..." is no title
-                    found.append(InventedIdea.model_validate(_fields(fields.get("forecast")) | fields))
-            else:
-                pending += reversed(value.values())
+    for fields in objects_with("title", "ideas", text):
+        with suppress(ValidationError):  # the form's own "..." is no title
+            found.append(InventedIdea.model_validate(fields_of(fields.get("forecast")) | fields))
     return found
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    return {name.lower().replace(" ", "_"): each for name, each in value.items()} if isinstance(value, dict) else {}
-
-
-def _objects(text: str) -> Iterator[Any]:
-    """The JSON objects in a text. Where one is broken, the whole ones inside it."""
-    decoder = json.JSONDecoder(strict=False)
-    position = false_starts = 0
-    while false_starts < _MOST_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
-        try:
-            value, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position, false_starts = start.start() + 1, false_starts + 1
-        else:
-            yield value

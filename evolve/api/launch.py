@@ -145,7 +145,7 @@ def _has_nothing_new(state: RunState, settings: Settings) -> bool:
     room = len(ledger.executions) + minimum_executions(run.spec) <= settings.executions
     if settings.models and uncapped and room:  # the model had given up, and gets another chance
         return False
-    return same and not added and all(idea.status != "banned" for idea in ledger.ideas_in(run.verdict.candidate))
+    return same and not added and not ledger.is_barred(run.verdict.candidate)
 
 
 @contextmanager

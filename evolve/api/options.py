@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     max_hours: float | None
     max_tokens: int | None
     max_dollars: float | None
+    audit: bool | None
 
 
 class StartOptions(Options, total=False):

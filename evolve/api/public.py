@@ -48,6 +48,10 @@ class Run(RunView):
         """Ban an idea, by its id or title."""
         return steer.ban(self.name, idea, db=self.db)
 
+    def clear(self, idea: str) -> Document:
+        """Overrule the audit's flag on an idea, by its id or title."""
+        return steer.clear(self.name, idea, db=self.db)
+
     def guide(self, text: str | None) -> Document:
         """Add guidance for the model. `None` clears it."""
         return steer.guide(self.name, text, db=self.db)

@@ -44,6 +44,10 @@ def ban(name: str, idea: str, *, db: str | None = None) -> dict[str, Any]:
     return _send(name, db, "ban", idea=idea)
 
 
+def clear(name: str, idea: str, *, db: str | None = None) -> dict[str, Any]:
+    return _send(name, db, "clear", idea=idea)
+
+
 def guide(name: str, text: str | None, *, db: str | None = None) -> dict[str, Any]:
     """Add to the guidance that every later prompt carries. `None` clears it."""
     if text is not None and not 0 < len(text.strip()) <= MAX_GUIDANCE:

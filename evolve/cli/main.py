@@ -23,7 +23,9 @@ app = typer.Typer(
 )
 
 # Subcommands, in the order of the help text.
-for command in (run.check, run.run, run.resume, run.ablate, steer.add, steer.ban, steer.guide, steer.stop, steer.ask):
+for launcher in (run.check, run.run, run.resume, run.ablate):
+    app.command()(launcher)
+for command in (steer.add, steer.ban, steer.clear, steer.guide, steer.stop, steer.ask):
     app.command()(command)
 app.command(context_settings={"ignore_unknown_options": True})(steer.tell)  # so that a score may be negative
 app.command()(init.init)

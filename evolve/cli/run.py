@@ -35,6 +35,10 @@ ChangedData = Annotated[
     bool, typer.Option("--allow-changed-data", help="Go on although the task's data has changed or moved.")
 ]
 MaxDollars = Annotated[float | None, _option("Caps the models' cost. Needs their prices in evolve.toml.", "DOLLARS")]
+Audit = Annotated[
+    bool | None,
+    typer.Option("--audit/--no-audit", help="Have the model check each diff against the goal's rules. Default: on."),
+]
 
 
 def run(
@@ -54,6 +58,7 @@ def run(
     max_hours: MaxHours = None,
     max_tokens: MaxTokens = None,
     max_dollars: MaxDollars = None,
+    audit: Audit = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -72,6 +77,7 @@ def run(
         "max_hours": max_hours,
         "max_tokens": max_tokens,
         "max_dollars": max_dollars,
+        "audit": audit,
     }
     with _ending_in_summary(db, as_json) as names, display() as watch:
         start(task, options, name=name, db=db, start_from=start_from, watch=watch, named=names.append)
@@ -87,6 +93,7 @@ def resume(
     max_hours: MaxHours = None,
     max_tokens: MaxTokens = None,
     max_dollars: MaxDollars = None,
+    audit: Audit = None,
     allow_changed_data: ChangedData = False,
     db: Db = None,
     as_json: Json = False,
@@ -103,6 +110,7 @@ def resume(
         "max_hours": max_hours,
         "max_tokens": max_tokens,
         "max_dollars": max_dollars,
+        "audit": audit,
     }
     with _ending_in_summary(db, as_json) as names, display() as watch:
         resume(name, options, db=db, allow_changed_data=allow_changed_data, watch=watch, named=names.append)
@@ -132,6 +140,7 @@ def check(
     model: Models = None,
     base_url: BaseUrl = None,
     address: Address = None,
+    audit: Audit = None,
     as_json: Json = False,
 ) -> None:
     """Try a task before a run: its noise, the model's server, and the likely time and cost. Stores nothing."""
@@ -144,11 +153,13 @@ def check(
             "model": model,
             "base_url": base_url,
             "address": address,
+            "audit": audit,
         }
         document = check(task, options, repeats)
     given = {"executions": executions, "workers": workers, "base-url": base_url, "address": address}
     pairs = [*(("model", name) for name in model or ()), *given.items()]
     flags = [word for flag, value in pairs if value is not None for word in (f"--{flag}", str(value))]
+    flags += ["--no-audit"] * (audit is False)
     emit(document, as_json, lambda _: _show_check(document, command("run", str(task), *flags, db=None)))
 
 
@@ -202,7 +213,8 @@ def _show_check(found: dict[str, Any], next_step: str) -> None:
         say(f"Model: {model['name']} answered in {model['seconds']:.1f} s.")
     dollars = found["estimated_dollars"]
     price = "no price is set in evolve.toml" if dollars is None else f"${dollars:,.2f}"
-    usage = f"roughly {found['estimated_calls']} calls and {found['estimated_tokens']:,} tokens; {price}"
+    audits = f" ({found['estimated_audits']} of them audits)" if found["estimated_audits"] else ""
+    usage = f"roughly {found['estimated_calls']} calls{audits} and {found['estimated_tokens']:,} tokens; {price}"
     say(f"Cost: {usage}." if found["models"] else "Model: none is named. Name one with --model NAME.")
     for warning in found["warnings"]:
         paragraph(f"Warning: {warning}")

@@ -1,4 +1,4 @@
-"""The commands with which a person takes part: add, ban, guide, stop, ask and tell."""
+"""The commands with which a person takes part: add, ban, clear, guide, stop, ask and tell."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,6 +51,23 @@ def ban(
     from evolve.api import steer
 
     emit(steer.ban(name, idea, db=db), as_json, lambda answer: say(f"Banned {answer['idea']}: {answer['title']}"))
+
+
+def clear(
+    name: RunName,
+    idea: Annotated[str, typer.Argument(help="The idea's id or title.")],
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Overrule the audit: an idea that it flagged may run and win again."""
+    from evolve.api import steer
+
+    def show(answer: dict[str, Any]) -> None:
+        say(f"Cleared {answer['idea']}: {answer['title']}")
+        if answer["run_status"] != "running":
+            say(f"To let it compete: {command('resume', name, '--executions', 'MORE', db=db)}")
+
+    emit(steer.clear(name, idea, db=db), as_json, show)
 
 
 def guide(

@@ -22,6 +22,7 @@ class Budget:
         self._running: list[Call] = []
         self._settled_tokens = 0
         self._settled_dollars = 0.0
+        self._aside = 0, 0.0  # tokens and dollars
 
     @property
     def executions_left(self) -> int:
@@ -31,6 +32,21 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self._max_seconds - self._elapsed()
+
+    @property
+    def awaits_refund(self) -> bool:
+        """Whether a call is running, and so may yet prove cheaper than it is counted."""
+        self._spent()
+        return any(map(_tokens, self._running))
+
+    def set_aside(self, model: Model, prompt_tokens: int, reply_tokens: int) -> None:
+        """Keep the price of such a call from all others until `release`, unless it is over a quarter of a cap."""
+        tokens, dollars = prompt_tokens + reply_tokens, model.dollars(prompt_tokens, reply_tokens)
+        if tokens <= self._max_tokens / 4 and dollars <= self._max_dollars / 4:
+            self._aside = tokens, dollars
+
+    def release(self) -> None:
+        self._aside = 0, 0.0
 
     def reply_limit(self, model: Model, prompt_tokens: int) -> int:
         """The longest reply to such a prompt that the caps allow, up to the model's own limit."""
@@ -48,6 +64,7 @@ class Budget:
 
     def _reply_limits(self, model: Model, prompt_tokens: int) -> tuple[float, float]:
         tokens, dollars = self._spent()
+        tokens, dollars = tokens + self._aside[0], dollars + self._aside[1]
         dollars_left = self._max_dollars - dollars - model.dollars(prompt_tokens, 0)
         price = model.dollars(0, 1)
         by_dollars = dollars_left / price if price else math.copysign(math.inf, dollars_left)

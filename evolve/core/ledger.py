@@ -33,11 +33,11 @@ TRANSITIONS: dict[type, dict[str, set[str]]] = {
         "tried": {"ready", "flagged", "banned"},  # it is ready again when a model has repaired or rewritten its edit
         "flagged": {"ready", "tried", "banned"},
         # A filtered idea comes back if the proxy proves unreliable, and a model's edit can arrive after the filtering.
-        "filtered": {"proposed", "ready", "repeat", "infeasible", "unimplemented", "banned"},
-        "screened-out": {"ready", "banned"},
+        "filtered": {"proposed", "ready", "repeat", "infeasible", "unimplemented", "flagged", "banned"},
+        "screened-out": {"ready", "flagged", "banned"},
         "infeasible": {"ready", "banned"},  # a person can carry it out
-        "repeat": {"banned"},
-        "unimplemented": {"banned"},
+        "repeat": {"flagged", "banned"},
+        "unimplemented": {"flagged", "banned"},
         "banned": set(),
     },
     Execution: {
@@ -143,6 +143,8 @@ class Ledger(LedgerView):
                 self._by_snapshot[record.snapshot] = record
                 if record.operator == TRY:
                     self._introducers[record.edits[-1]].append(record)
+            case Audit():
+                (self.flagged.add if record.outcome == "flagged" else self.flagged.discard)(record.id)
             case Execution():
                 self._index_execution(record)
 

@@ -41,6 +41,7 @@ class LedgerView:
         self.calls: dict[str, Call] = {}
         self.predictions: dict[str, Prediction] = {}
         self.audits: dict[str, Audit] = {}
+        self.flagged: set[str] = set()  # the edits and candidates on which an audit's flag stands
         self.unfinished: dict[str, Execution] = {}
         self.finished: list[Execution] = []  # only ever grows, so a reader can keep its place with an index
         self.durations: deque[float] = deque(maxlen=20)  # of the latest search executions that ran through
@@ -76,11 +77,19 @@ class LedgerView:
         return [self.ideas[self.edits[edit].idea] for edit in self.candidates[candidate].edits]
 
     def barred_ideas(self) -> frozenset[str]:
-        return frozenset(idea for status in BARRED for idea in self._ideas_by_status[status])
+        """The banned and the flagged ideas. `flagged` is among them, so that any change to what is barred shows."""
+        return frozenset(idea for status in BARRED for idea in self._ideas_by_status[status]).union(self.flagged)
+
+    def untunable(self) -> set[str]:
+        """The ideas that may run only as they were written, since an audit flagged their tuned values."""
+        return {edit.idea for edit in map(self.edits.get, self.flagged) if edit and edit.knobs}
 
     def is_barred(self, candidate: str) -> bool:
-        """Whether it carries a banned or a flagged idea, or was itself flagged."""
-        if candidate in self.audits and self.audits[candidate].outcome == "flagged":
+        """Whether it carries a banned or a flagged idea or flagged tuning, or was itself flagged."""
+        if candidate in self.flagged:
+            return True
+        edits = (self.edits[edit] for edit in self.candidates[candidate].edits)
+        if (untunable := self.untunable()) and any(edit.knobs and edit.idea in untunable for edit in edits):
             return True
         return any(map(self.count, BARRED)) and any(idea.status in BARRED for idea in self.ideas_in(candidate))
 

@@ -5,4 +5,5 @@ to do with its reply. `findings` writes the run's results into that prompt, and 
 `patience` gives up on a model whose replies are useless. `custom` calls a user's operators in a model's place.
 
 Before an idea is executed, `screen` and `repeats` drop it if it is nothing new, and `triage` lets the proxy rank it.
+Before others build on it, `auditor` has a model check its diff against the rules, and `flags` acts on the verdict.
 """

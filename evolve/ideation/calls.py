@@ -45,7 +45,7 @@ class Calls:
         limited = None
         if model is not None:
             if self._reply_limit(model, prompt) < model.max_tokens:
-                if any(flight.model for flight in self.flights.values()):
+                if self._budget.awaits_refund:
                     return None
                 prompt = self._affordable(assignment, model, prompt)
             limited = model.model_copy(update={"max_tokens": self._reply_limit(model, prompt)})

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from evolve.core.attempts import SEARCHED, Attempt, attempt
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
+from evolve.core.records import BARRED, BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
 from evolve.core.text import one_line, printable
 from evolve.ideation.assignment import SearchView, is_stale
 from evolve.operators.invent import Digest
@@ -28,6 +28,7 @@ _FATES = {
     "filtered": "not run, since it was predicted to do poorly",
     "screened-out": "stopped after a cheap trial",
     "unimplemented": "could not be implemented",
+    "flagged": "set aside, since it breaks the rules",
     "banned": "banned",
 }
 
@@ -93,7 +94,7 @@ class Findings:
         self._refresh()
         held = {idea.id for idea in self._ledger.ideas_in(base.id)}
         ideas = (self._ledger.ideas[idea] for idea in self._ranking if idea not in held)
-        return (idea for idea in ideas if idea.status != "banned")
+        return (idea for idea in ideas if idea.status not in BARRED)
 
     def effect(self, idea: str) -> float:
         credit = self._credits.get(idea)
@@ -181,11 +182,17 @@ class Findings:
 
     def _banned(self) -> dict[str, list[str]]:
         banned = self._ledger.queue("banned")[::-1][:_LISTED]
-        return {"Banned by the user: propose neither these nor anything like them": list(map(_title, banned))}
+        flagged = self._ledger.queue("flagged")[::-1][:_LATEST]
+        return {
+            "Banned by the user: propose neither these nor anything like them": list(map(_title, banned)),
+            "Set aside for breaking the rules: do not break them in these ways again": [
+                f"{_title(idea)}. {one_line(idea.reason or '', 300)}" for idea in flagged
+            ],
+        }
 
     def _recent(self, told: set[str], count: int) -> list[Idea]:
         window = islice(reversed(self._ledger.ideas.values()), 10 * _LISTED)
-        fresh = (idea for idea in window if idea.id not in told and idea.status not in ("banned", "repeat"))
+        fresh = (idea for idea in window if idea.id not in told and idea.status not in (*BARRED, "repeat"))
         return list(islice(fresh, count))
 
     def _successes(self, candidate: str) -> list[Execution]:

@@ -99,6 +99,10 @@ class Ideation:
             self._cap = str(error)
             return None
 
+    def wake(self) -> None:
+        """A call that is not its own has ended, and may have given back some of the budget."""
+        self._waits_for_budget = False
+
     def tell(self, call: str, reply: Reply) -> None:
         """Record a reply. One that comes twice, or for a call of an earlier coordinator, is ignored."""
         flight = self._calls.flights.get(call)

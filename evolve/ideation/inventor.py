@@ -6,7 +6,7 @@ from itertools import islice, product
 
 from evolve.core.jobs import Reply
 from evolve.core.ledger import Ledger
-from evolve.core.records import Call, Candidate, Idea
+from evolve.core.records import BARRED, Call, Candidate, Idea
 from evolve.core.settings import Settings
 from evolve.core.view import since
 from evolve.ideation.assignment import Assignment, ReplyResult, SearchView
@@ -61,7 +61,7 @@ class Inventor:
             # An idea that helps and yet stays out of the best code usually collides with one that is in it.
             held = sorted(self._ledger.ideas_in(base.id), key=lambda idea: -self._findings.effect(idea.id))
             left_out = [idea for idea in contenders if self._findings.effect(idea.id) > 0]
-            partners = [idea for idea in held[:2] if idea.status != "banned"] + left_out[:2]
+            partners = [idea for idea in held[:2] if idea.status not in BARRED] + left_out[:2]
             options = [(one, other) for one, other in product(left_out, partners) if one.id != other.id]
         return next((ideas for ideas in options if frozenset(idea.id for idea in ideas) not in self._revisited), ())
 

@@ -15,6 +15,7 @@ from evolve.core.records import BASELINE, Purpose
 from evolve.core.settings import Settings
 from evolve.errors import RunError
 from evolve.executors import open_executor
+from evolve.ideation.auditor import auditing_model
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
 from evolve.loop.progress import Heartbeat
 from evolve.loop.results import baseline_failure, first_steps
@@ -29,6 +30,7 @@ from evolve.task.task import Task
 # What a run asks of its model, roughly. docs/steering.md states these.
 IDEAS_PER_EXECUTION = 0.5
 CALLS_PER_IDEA = 1.5
+AUDITS_PER_IDEA = 0.6
 PROMPT_TOKENS_BESIDE_CODE = 3000
 REPLY_TOKENS = 1200
 
@@ -148,8 +150,13 @@ def _model_cost(task: Task, settings: Settings) -> dict[str, Any]:
     prompt = code // 3 + PROMPT_TOKENS_BESIDE_CODE
     priced = all(model.has_price for model in models)
     dollars = sum(calls / len(models) * model.dollars(prompt, REPLY_TOKENS) for model in models)
+    audits = 0
+    if auditor := auditing_model(settings):
+        audits = 1 + round(settings.executions * IDEAS_PER_EXECUTION * AUDITS_PER_IDEA)
+        dollars += audits * auditor.dollars(prompt, REPLY_TOKENS)
     return {
-        "estimated_calls": calls,
-        "estimated_tokens": calls * (prompt + REPLY_TOKENS),
+        "estimated_calls": calls + audits,
+        "estimated_audits": audits,
+        "estimated_tokens": (calls + audits) * (prompt + REPLY_TOKENS),
         "estimated_dollars": dollars if priced else None,
     }

@@ -9,6 +9,7 @@ from typing import Any
 from evolve.core.ledger import Ledger
 from evolve.core.records import Idea
 from evolve.errors import EditError, InputError, RunError, nearest
+from evolve.ideation import flags
 from evolve.loop import manual
 from evolve.loop.opening import implement, record_idea
 from evolve.loop.state import RunState, log
@@ -54,6 +55,7 @@ def answer_all(state: RunState, stop: Callable[[bool], None] | None = None) -> N
     handlers: dict[str, Callable[..., Body]] = {
         "add": _add,
         "ban": _ban,
+        "clear": _clear,
         "guide": _guide,
         "ask": manual.hand_out_infeasible,
         "tell": manual.record_outcome,
@@ -94,6 +96,12 @@ def _ban(state: RunState, idea: str) -> Body:
         note = f"The winner carries {banned.id}, which was banned afterwards. Resume the run to choose another."
         state.update(verdict=replace(state.run.verdict, notes=(*state.run.verdict.notes, note)))
     return {"idea": banned.id, "title": banned.title, "status": banned.status}
+
+
+def _clear(state: RunState, idea: str) -> Body:
+    cleared = flags.clear(state.ledger, _find_idea(state.ledger, idea))
+    log.info(f"{cleared.id} was cleared: {cleared.title}")
+    return {"idea": cleared.id, "title": cleared.title, "status": cleared.status, "run_status": state.run.status}
 
 
 def _guide(state: RunState, text: str | None) -> Body:

@@ -1,10 +1,11 @@
-"""A search's new ideas: from its models, its coding agent and the user's own operators."""
+"""A search's new ideas: from its models, its coding agent and the user's own operators. And their audits."""
 
 from collections.abc import Callable
 
-from evolve.core.jobs import Reply, Work
+from evolve.core.jobs import Reply, Request, Work
 from evolve.core.phase import Phase
 from evolve.errors import RunError
+from evolve.ideation.auditor import Auditor, auditing_model
 from evolve.ideation.custom import CustomOperators
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
@@ -26,7 +27,15 @@ class IdeaSupply(IdeaSource):
         self.ideation = Ideation(ledger, state.task, run.settings, state.budget, search, past)
         self._triage = Triage(ledger, run.spec, past, run.settings.seed, own_proxy(state.task))
         self._operators = CustomOperators(ledger, state.task, run.settings.seed, search, state.warn)
+        model = auditing_model(run.settings)
+        self._auditor = Auditor(ledger, state.task, model, state.budget) if model else None
+        search.expect_audits(model is not None)
         self._last_execution = 0
+
+    @property
+    def audit_seconds(self) -> float:
+        """How long the winner's audit may take."""
+        return self._auditor.usual_seconds if self._auditor else 0.0
 
     @property
     def coming(self) -> bool:
@@ -46,6 +55,7 @@ class IdeaSupply(IdeaSource):
     def ask(self) -> dict[str, Work]:
         """Raises `RunError` if the run cannot go on without the ideas that did not come."""
         ideation, calls = self.ideation, dict[str, Work]()
+        audits = self._audits()  # the search waits for these, so they have first call on the budget
         if self._search.phase is Phase.SEARCH and not self._operators.fault:
             ideation.guidance = list(self._state.run.guidance)
             requests = {request.call: request for request in iter(ideation.ask, None)}
@@ -54,14 +64,28 @@ class IdeaSupply(IdeaSource):
             raise RunError(failure)
         if ideation.capped and (reason := ideation.stop_reason):
             self._finish_what_is_paid_for(reason)
-        return calls
+        return calls | audits
 
     def tell(self, call: str, reply: Reply) -> None:
-        if self._ledger.calls[call].kind == "operator":
+        kind = self._ledger.calls[call].kind
+        if kind == "operator":
             self._operators.tell(call, reply)
+            return
+        if self._auditor and kind == "audit":
+            self._auditor.tell(call, reply)
+            self.ideation.wake()
         else:
             self.ideation.tell(call, reply)
-            log.info(describe_call(self._ledger, call))
+        if self._auditor:
+            self._auditor.note(self._ledger.calls[call])
+        log.info(describe_call(self._ledger, call))
+
+    def _audits(self) -> dict[str, Request]:
+        if self._auditor is None:
+            return {}
+        self._auditor.guidance = self._state.run.guidance
+        requests = self._auditor.ask(self._search.audits_wanted(), searching=self._search.stop_reason is None)
+        return {request.call: request for request in requests}
 
     def _has_no_idea(self) -> bool:
         """Whether no idea has been executed, and only a model could bring one that can be."""

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
 from evolve.task import validity
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 COMBINED_SCORE = "combined_score"
 

@@ -10,6 +10,7 @@
 
 A script returns the text of a reply, or an `Http` (see `completion` and `error`), or `DROP`, or `TRICKLE`.
 It is called on the server's threads, one call at a time unless `concurrent` is set.
+Audits go to `auditor`, a script of their own, which by default finds every change clean.
 """
 
 import json
@@ -42,7 +43,7 @@ class Asked:
 
     @property
     def kind(self):
-        """invent, refine, merge, explore, implement or repair; `None` for any other prompt."""
+        """invent, refine, merge, explore, implement, repair or audit; `None` for any other prompt."""
         return next(reversed(re.findall(r"^# Your job: (\w+)", self.prompt, re.M)), None)
 
     @property
@@ -59,6 +60,12 @@ class Asked:
         """The editable files that the prompt shows, by path."""
         shown = re.findall(r"^FILE: ([^\n]+)\n(`{3,})\n(.*?)^\2$", self.prompt.split("\n# Your job: ")[0], re.M | re.S)
         return {path: text for path, _, text in shown}
+
+    @property
+    def diffs(self):
+        """For each change to audit, its added and removed lines by their numbers."""
+        changes = re.split(r"^## Change \d+$", self.prompt, flags=re.M)[1:]
+        return [{int(n): row for n, row in re.findall(r"^ *(\d+)\| ([-+](?![-+]).*)", text, re.M)} for text in changes]
 
     @property
     def limit(self):
@@ -102,6 +109,20 @@ def edit(path, search, replace):
 def whole_file(path, content):
     """A reply, or a part of one, that adds or rewrites a file."""
     return f"FILE: {path}\n````\n" + content.removesuffix("\n") + "\n````\n"
+
+
+def flagging(*words):
+    """A script for audits that flags each line which holds one of these words."""
+
+    def script(request):
+        named = [[n for n, row in diff.items() if any(word in row for word in words)] for diff in request.diffs]
+        audits = [
+            {"change": n, "verdict": "flagged" if lines else "clean", "reason": "So it seems.", "lines": lines}
+            for n, lines in enumerate(named, 1)
+        ]
+        return json.dumps({"audits": audits})
+
+    return script
 
 
 def _metered(asked, text):
@@ -178,9 +199,10 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serve(script, port=0, concurrent=False):
+def serve(script, port=0, concurrent=False, auditor=None):
     """Serve `script`. Yields the server, with its `url`, the `requests` it has seen and the `tokens` it has charged."""
-    with _Server(script, port, concurrent) as server:
+    auditor = auditor or flagging()
+    with _Server(lambda asked: (auditor if asked.kind == "audit" else script)(asked), port, concurrent) as server:
         thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
         thread.start()
         try:

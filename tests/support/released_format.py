@@ -71,7 +71,7 @@ def _fill():
     files = {"score.py": score + "open('weights.bin', 'wb').write(bytes(range(256)))\n"}
     switches_task(Path("switches"), "abdef", toml=TOML + RICH, files=files)
     commands.evolve("import", long_log(Path("log.csv"), 25), "--task", "switches")
-    with model.serve(_script) as server:
+    with model.serve(_script, auditor=model.flagging("+e = True")) as server:
         run = evolve.run("switches", name="full", executions=45, model="scripted", base_url=server.url)
         commands.evolve("review", "full", "--stage", "before", "--model", "scripted", "--base-url", server.url)
     run.ablate(executions=24)
