@@ -46,11 +46,11 @@ class Genes:
         self._spec = spec
         self._genes: dict[str, Gene] = {}
         self._edits: dict[Gene, str] = {}
+        self._written: dict[str, str] = {}  # for each tuned edit, the one that its author wrote
         self._changes: dict[tuple[str, str], Edit] = {}
         self._knobs: dict[str, tuple[Knob, ...]] = {}
-        self._candidates: dict[
-            int, str
-        ] = {}  # by a hash of their edits, since the sets themselves would fill the memory
+        # By a hash of their edits, since the sets themselves would fill the memory.
+        self._candidates: dict[int, str] = {}
         self._indexed = 0
         self.layout = lru_cache(maxsize=1024)(self._layout)
 
@@ -68,8 +68,9 @@ class Genes:
 
     def knobs(self, root: str) -> tuple[Knob, ...]:
         if root not in self._knobs:
-            manual = self._spec.fitness.manual
-            self._knobs[root] = () if manual else find_knobs(*self.snapshots(Gene(root)), self._spec.knobs)
+            edit, spec = self._ledger.edits[root], self._spec
+            fixed = spec.fitness.manual or edit.knobs
+            self._knobs[root] = () if fixed else find_knobs(*self.snapshots(Gene(root)), spec.knobs, edit.ranges)
         return self._knobs[root]
 
     def snapshots(self, gene: Gene) -> tuple[Snapshot, Snapshot]:
@@ -100,14 +101,26 @@ class Genes:
     def _follow_edits(self) -> None:
         while len(self._genes) < len(self._ledger.edits):
             edit = self._ledger.edits[f"d{len(self._genes) + 1}"]
-            gene = Gene(edit.id)
             if edit.knobs and edit.revises:
-                root = self._genes[edit.revises].root
-                gene = Gene(root, tuple(edit.knobs.get(knob.name, knob.value) for knob in self.knobs(root)))
+                self._written[edit.id] = self._written.get(edit.revises, edit.revises)
+                gene = self._stored(edit, self._written[edit.id])
             else:
+                gene = Gene(edit.id)
                 self._changes.setdefault((edit.before, edit.after), edit)
             self._genes[edit.id] = gene
             self._edits[gene] = edit.id
+
+    def _stored(self, tuned: Edit, root: str) -> Gene:
+        """The gene of a tuned edit. If its values do not fit the root's knobs, it is a root itself, with no knobs.
+
+        That happens in a run that an earlier release tuned by other rules, or that was tuned under other bounds.
+        """
+        knobs = self.knobs(root)
+        if tuned.knobs.keys() != {knob.name for knob in knobs}:
+            return Gene(tuned.id)
+        values = tuple(tuned.knobs[knob.name] for knob in knobs)
+        fits = all(v == knob.value or knob.least <= v <= knob.most for knob, v in zip(knobs, values, strict=True))
+        return Gene(root, values) if fits else Gene(tuned.id)
 
     def _layout(self, candidate: str) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """The numbers of a candidate's roots, and the keys and positions of its tuned knobs."""

@@ -37,6 +37,7 @@ class Implementation:
     after: Snapshot | None  # `None` if the idea was declined
     note: str | None = None  # where it departs from the idea, or why it was declined
     obsolete: bool = False  # declined since the code has no need of it
+    prose: str = ""  # what it says outside its code, which may declare its knobs
 
 
 def prompt(briefing: Briefing, order: EditOrder, scores: Sequence[str], room: int) -> str:
@@ -73,7 +74,7 @@ def _checked(task: Task, code: Snapshot, after: Snapshot | None, prose: Sequence
     if after is None:
         raise EditError("The reply holds no edit." if task.spec.agent is None else "No file was changed.")
     task.check_edit(code, after)
-    return Implementation(after, remarks.get("DEPARTURE"))
+    return Implementation(after, remarks.get("DEPARTURE"), prose="\n".join(prose))
 
 
 def _check_complete(code: Snapshot, after: Snapshot) -> None:

@@ -1,4 +1,4 @@
-"""Knobs: the numbers that an edit changed or brought in.
+"""Knobs: the settings of an edit that may be tuned. docs/knobs.md gives the rules.
 
 A knob's *position* counts steps from the value that the edit wrote. A step is about as large as the edit's own
 change, on a logarithmic scale where that fits, and the old value lies on the negative side.
@@ -6,30 +6,28 @@ change, on a logarithmic scale where that fits, and the old value lies on the ne
 
 import math
 import re
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Literal as Choice
+from typing import NamedTuple
 
 from evolve.core.merge import hunks
 from evolve.core.snapshot import Snapshot
+from evolve.operators import tunable
 from evolve.operators.literals import Literal, literals
+from evolve.task.ranges import Ranges
 
-Bounds = Mapping[str, tuple[float, float]]
+Bounds = Mapping[str, Sequence[float]]
 
 MOST_KNOBS = 6  # of one edit
-_NEVER = re.compile(r"seed|random_state|version", re.IGNORECASE)
-# The endings of names whose numbers break at 1 or above.
-_FRACTION = re.compile(r"(momentum|drop(out)?(_rate)?|smoothing|prob(ability)?|frac(tion)?|share)$", re.IGNORECASE)
+_REACH, _WHOLE_REACH = 10, 4  # without a range, a knob moves by at most this factor
 
 
 @dataclass(frozen=True)
 class Knob:
     name: str  # unique within its edit
-    path: str
-    start: int  # byte offsets in the file after the edit
-    end: int
+    places: tuple[tuple[str, int, int], ...]  # wherever the edit sets it: the path, and byte offsets in that file
     value: float
     whole: bool
     scale: Choice["linear", "log", "logit"]
@@ -47,15 +45,15 @@ class Knob:
     def position(self, value: float) -> float:
         return (self._scaled(value) - self._scaled(self.value)) / self.step
 
-    def at(self, position: float, fine: bool = False) -> float:
-        """The value at a position, within bounds and rounded as a person would; less so if `fine`."""
+    def at(self, position: float, fine: bool = False, digits: int = 2) -> float:
+        """The value at a position, within bounds. It is rounded to `digits` or to the grain, and hardly if `fine`."""
+        digits = 6 if fine else digits
         value = self._unscaled(self._scaled(self.value) + position * self.step)
-        digits = 6 if fine else 3
         if self.whole:
             grain = 1 if fine else self.grain
             value = round(value / grain) * grain
         elif self.scale == "logit" and value > 0.5:
-            value = round(1 - float(f"{1 - value:.{digits - 1}g}"), 14)
+            value = round(1 - float(f"{1 - value:.{digits}g}"), 14)
         else:
             value = float(f"{value:.{digits}g}")
         return float(min(max(value, self.least), self.most))
@@ -77,35 +75,59 @@ class Knob:
         return math.copysign(math.exp(scaled), self.value) if self.scale == "log" else 1 / (1 + math.exp(-scaled))
 
 
-def find_knobs(before: Snapshot, after: Snapshot, bounds: Bounds) -> tuple[Knob, ...]:
-    """The knobs of an edit: first those with bounds, then changed numbers, then new ones."""
-    changed = [
-        (path, literal, old)
-        for path in before.differences(after)
-        for literal, old in _changes(path, before.files.get(path, b""), after.files.get(path, b""))
-    ]
-    changed.sort(key=lambda change: (change[1].name not in bounds, change[2] is None))
-    found = (_knob(path, literal, old, bounds.get(literal.name)) for path, literal, old in changed)
-    names: Counter[str] = Counter()
-    knobs = []
-    for knob in islice(filter(None, found), MOST_KNOBS):
-        names[knob.name] += 1
-        knobs.append(knob if names[knob.name] == 1 else replace(knob, name=f"{knob.name}#{names[knob.name]}"))
-    return tuple(knobs)
+class _Number(NamedTuple):
+    """A number on a line that an edit wrote."""
+
+    path: str
+    new: Literal
+    old: Literal | None  # the other number whose place it took
+    changed: bool  # if not, it only stands on a line that changed or moved
+
+
+def find_knobs(before: Snapshot, after: Snapshot, bounds: Bounds, ranges: Ranges | None = None) -> tuple[Knob, ...]:
+    """The knobs of an edit: first those with `bounds`, then changed numbers, then new ones.
+
+    `bounds` are the task's `[knobs]`, and `ranges` are what the edit's author declared.
+    """
+    found = [(_judge(numbers, bounds, ranges), numbers[0]) for numbers in _by_name(before, after)]
+    found.sort(key=lambda pair: (not _lookup(bounds, pair[1].new.name), pair[1].old is None))
+    return tuple(knob for knob, _ in found if isinstance(knob, Knob))[:MOST_KNOBS]
+
+
+def unusable(before: Snapshot, after: Snapshot, bounds: Bounds, ranges: Ranges) -> Iterator[str]:
+    """For each declared name that gives no knob, a sentence that says why."""
+    if not ranges:
+        return
+    written, tuned = _by_name(before, after), find_knobs(before, after, bounds, ranges)
+    for name in (name for name in ranges if not any(name in _names(knob.name) for knob in tuned)):
+        named = (_judge(numbers, bounds, ranges) for numbers in written if name in _names(numbers[0].new.name))
+        reason = next(named, "no line of the edit gives that name a number")
+        yield f"{name!r} is not tuned: {reason if isinstance(reason, str) else f'only {MOST_KNOBS} knobs are'}."
 
 
 def turned(after: Snapshot, knobs: Sequence[Knob], values: Sequence[float]) -> Snapshot:
     """The snapshot after an edit, with its knobs at other values."""
+    moved = [(knob, value) for knob, value in zip(knobs, values, strict=True) if value != knob.value]
+    texts = [(place, knob.text(value)) for knob, value in moved for place in knob.places]
     files: dict[str, bytes] = {}
-    for knob, value in sorted(zip(knobs, values, strict=True), key=lambda pair: -pair[0].start):
-        if value != knob.value:
-            content = files.get(knob.path, after.files[knob.path])
-            files[knob.path] = content[: knob.start] + knob.text(value) + content[knob.end :]
+    for (path, start, end), text in sorted(texts, reverse=True):
+        content = files.get(path, after.files[path])
+        files[path] = content[:start] + text + content[end:]
     return after.changed(files)
 
 
-def _changes(path: str, old: bytes, new: bytes) -> Iterator[tuple[Literal, Literal | None]]:
-    """Each number that is new in the file, with the one whose place it took."""
+def _by_name(before: Snapshot, after: Snapshot) -> list[list[_Number]]:
+    """The numbers under each name: its settings or, if it has none, the changed numbers of its formulas."""
+    settings: defaultdict[str, list[_Number]] = defaultdict(list)
+    formulas: defaultdict[str, list[_Number]] = defaultdict(list)
+    for path in before.differences(after):
+        for number in _numbers(path, before.files.get(path, b""), after.files.get(path, b"")):
+            if number.new.is_setting or number.changed:
+                (settings if number.new.is_setting else formulas)[number.new.name].append(number)
+    return [*settings.values(), *(numbers for name, numbers in formulas.items() if name not in settings)]
+
+
+def _numbers(path: str, old: bytes, new: bytes) -> Iterator[_Number]:
     removed: set[int] = set()
     added: set[int] = set()
     for hunk in hunks(old, new):
@@ -118,26 +140,53 @@ def _changes(path: str, old: bytes, new: bytes) -> Iterator[tuple[Literal, Liter
     moved = {(literal.name, literal.value) for group in earlier.values() for literal in group}
     for literal in literals(path, new, added):
         if group := earlier.get(_place(literal)):
-            if (previous := group.popleft()).value != literal.value:
-                yield literal, previous
-        elif (literal.name, literal.value) not in moved:
-            yield literal, None
+            changed = (previous := group.popleft()).value != literal.value
+            yield _Number(path, literal, previous if changed else None, changed)
+        else:
+            yield _Number(path, literal, None, (literal.name, literal.value) not in moved)
 
 
 def _place(literal: Literal) -> object:
-    return literal.name if literal.bound else literal.shape
+    return literal.name if literal.is_setting else literal.shape
 
 
-def _knob(path: str, new: Literal, old: Literal | None, bounds: tuple[float, float] | None) -> Knob | None:
-    whole = new.whole and (old is None or old.whole)
-    numbers = (new.value, old.value if old else 0, *(bounds or ()))
-    if not (bounds or _tunable(new, old)) or any(number and not 1e-30 < abs(number) < 1e15 for number in numbers):
+def _names(name: str) -> tuple[str, str]:
+    """A range for `betas` also holds for `betas[1]`."""
+    return name, name.partition("[")[0]
+
+
+def _lookup(ranges: Bounds, name: str) -> Sequence[float] | None:
+    return next((ranges[key] for key in _names(name) if key in ranges), None)
+
+
+def _judge(numbers: list[_Number], bounds: Bounds, ranges: Ranges | None) -> Knob | str:
+    """The knob that moves all the numbers of one name together, or the reason why there is none."""
+    _, new, old, changed = numbers[0]
+    bounded, declared = _lookup(bounds, new.name), _lookup(ranges or {}, new.name)
+    if not declared and (ranges is not None or not changed or not (bounded or tunable.is_plain(new, old))):
+        return "it was not declared"
+    if not new.is_setting and not (bounded and bounded[0] <= new.value <= bounded[1]):
+        return "its number is part of a formula, and needs a line of its own"
+    if not bounded and (reason := tunable.refusal(new)):
+        return reason
+    if len({number.new.value for number in numbers}) > 1:
+        return "the edit gives that name several values"
+    limits = declared or bounded
+    if declared and bounded:
+        limits = max(declared[0], bounded[0]), min(declared[1], bounded[1])
+    knob = _knob(new, old, limits) if not limits or limits[0] < limits[1] else None
+    places = tuple((number.path, number.new.start, number.new.end) for number in numbers)
+    return replace(knob, places=places) if knob else "its range leaves no room, or is out of scale"
+
+
+def _knob(new: Literal, old: Literal | None, limits: Sequence[float] | None) -> Knob | None:
+    whole, previous = new.whole and (old is None or old.whole), old.value if old else None
+    if any(number and not 1e-30 < abs(number) < 1e15 for number in (new.value, previous, *(limits or ()))):
         return None
-    if bounds and whole and bounds[0] % 1 + bounds[1] % 1 and bounds[1] - bounds[0] < 2:
+    if limits and whole and limits[0] % 1 + limits[1] % 1 and limits[1] - limits[0] < 2:
         whole = False
-    previous = old.value if old else None
-    knob = Knob(new.name, path, new.start, new.end, new.value, whole, _scale(new, previous, bounds))
-    knob = _bounded(_stepped(knob, previous), previous, bounds)
+    knob = _stepped(Knob(new.name, (), new.value, whole, _scale(new, previous, limits)), previous)
+    knob = _limited(knob, *limits) if limits else _cautious(knob, previous)
     if whole:
         common = math.gcd(int(new.value), int(previous or 0))
         least, most = math.ceil(round(knob.least, 6)), math.floor(round(knob.most, 6))
@@ -145,45 +194,35 @@ def _knob(path: str, new: Literal, old: Literal | None, bounds: tuple[float, flo
     return knob if knob.least < knob.most else None
 
 
-def _tunable(new: Literal, old: Literal | None) -> bool:
-    """Switches, seeds, and the small integers and tolerances in new code are better left alone."""
-    if _NEVER.search(new.name) or new.value == 0:
-        return False
-    if old:
-        return not {old.value, new.value} <= {-1, 0, 1}
-    if new.value % 1:
-        return abs(new.value) > 1e-6
-    return new.bound and abs(new.value) > 2
-
-
-def _scale(new: Literal, old: float | None, bounds: tuple[float, float] | None) -> Choice["linear", "log", "logit"]:
-    value = new.value
-    if any(other * value <= 0 for other in (old or value, *(bounds or ()))):
+def _scale(new: Literal, old: float | None, limits: Sequence[float] | None) -> Choice["linear", "log", "logit"]:
+    if any(other * new.value <= 0 for other in (old or new.value, *(limits or ()))):
         return "linear"
-    fraction = value >= 0.9 or (value > 0 and _FRACTION.search(new.name))
-    return "logit" if fraction and max(value, old or 0, *(bounds or ())) < 1 else "log"
+    return "logit" if tunable.is_fraction(new, old or 0) and max(limits or [0]) < 1 else "log"
 
 
 def _stepped(knob: Knob, old: float | None) -> Knob:
     if knob.scale == "linear":
         return replace(knob, step=(knob.value - (old or 0)) or 1.0, origin=None if old is None else -1.0)
-    if not old:
+    if not old or (knob.scale == "logit" and old == 1):  # the old value lies infinitely far away
         return replace(knob, step=math.log(2))
     change = -knob.position(old) or 1.0
     step = math.copysign(min(max(abs(change), 0.25), 1.2), change)
     return replace(knob, step=step, origin=-change / step)
 
 
-def _bounded(knob: Knob, old: float | None, bounds: tuple[float, float] | None) -> Knob:
-    """Without bounds a knob stays on the idea's side of the old value, so that the idea's title stays true."""
-    if bounds:
-        step = math.copysign(max(abs(knob.step), (bounds[1] - bounds[0]) / 10), knob.step)
-        if knob.scale == "linear":
-            knob = replace(knob, step=step, origin=knob.origin and knob.origin * knob.step / step)
-        return replace(knob, least=bounds[0], most=bounds[1])
-    reach = 8.0 if knob.scale == "linear" else max(3.0, math.log(10 if knob.whole else 30) / abs(knob.step))
-    near = old if old is not None and knob.origin is not None else knob.at(-reach, fine=True)
-    least, most = sorted((near, knob.at(reach, fine=True)))
+def _limited(knob: Knob, least: float, most: float) -> Knob:
+    if knob.scale == "linear":
+        step = math.copysign(min(max(abs(knob.step), (most - least) / 10), (most - least) / 2), knob.step)
+        knob = replace(knob, step=step, origin=knob.origin and knob.origin * knob.step / step)
+    return replace(knob, least=least, most=most)
+
+
+def _cautious(knob: Knob, old: float | None) -> Knob:
+    """Without a range a knob stays on the idea's side of the old value, so that "raise" and "lower" stay true."""
+    reach = 1.0 if knob.scale == "linear" else math.log(_WHOLE_REACH if knob.whole else _REACH) / abs(knob.step)
+    near = old if old is not None and knob.origin is not None else knob.at(-reach)
+    least, most = sorted((near, knob.at(reach)))
+    least, most = min(least, knob.value), max(most, knob.value)
     if knob.whole and knob.scale == "log":
         least, most = (max(least, 1), most) if knob.value > 0 else (least, min(most, -1))
     return replace(knob, least=least, most=most)

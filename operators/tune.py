@@ -38,8 +38,11 @@ def nudge(knob: Knob, position: float, stride: float | None, etas: Sequence[floa
     if stride is not None:
         low, high = max(low, position - stride), min(high, position + stride)
     (moved,) = tools.mutPolynomialBounded([position], random.choice(etas), low, high, 1.0)[0]
-    rounded = knob.at(moved, fine=stride is None)
-    return knob.position(knob.at(moved, fine=True) if rounded == knob.at(position) else rounded)
+    # People write 0.23, so a value gets more digits only if the move would otherwise be lost.
+    for digits in (2, 3, 4):
+        if (value := knob.at(moved, digits=digits)) != knob.at(position, digits=digits):
+            return knob.position(value)
+    return knob.position(knob.at(moved, fine=True))
 
 
 def blend(knob: Knob, one: float, other: float) -> float:

@@ -17,14 +17,16 @@ from evolve.core.records import TRY, Call, Edit, Execution, Idea
 from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line
 from evolve.core.view import since
-from evolve.errors import EditError
+from evolve.errors import EditError, InputError
 from evolve.ideation.assignment import Assignment, ReplyResult, SearchView, is_stale
 from evolve.ideation.findings import Findings
 from evolve.ideation.repeats import Repeats
 from evolve.operators import implement
 from evolve.operators.implement import EditOrder, Implementation
+from evolve.operators.knobs import unusable
 from evolve.operators.prompting import Briefing
 from evolve.operators.replies import answer
+from evolve.task.ranges import Ranges, declared_ranges
 from evolve.task.task import Task
 
 KINDS = ("implement", "repair")
@@ -201,10 +203,24 @@ class Implementer:
             return ReplyResult(True, reason)
         revises = current.revises.id if current.revises else None
         departure = made.note or (current.revises.departure if current.crash and current.revises else None)
-        self._ledger.add_edit(idea, before, made.after, revises=revises, departure=departure)
+        ranges, problems = self._declared(current, made)
+        self._ledger.add_edit(idea, before, made.after, revises=revises, departure=departure, ranges=ranges)
+        problems += unusable(before, made.after, self._task.spec.knobs, ranges or {})
         if self._ledger.ideas[idea].status != "filtered":  # its edit is paid for, and waits in case the proxy errs
             self._ledger.mark(idea, "ready")
-        return ReplyResult(True)
+        return ReplyResult(True, one_line(" ".join(problems), 600) or None)
+
+    def _declared(self, current: _Round, made: Implementation) -> tuple[Ranges | None, list[str]]:
+        """The knobs that the idea's own text declares, else those of the reply, else those of the edit that it revises.
+
+        A declaration that cannot be read is not worth another call. Nothing is tuned then, and the reason is returned.
+        """
+        try:
+            ranges = declared_ranges(current.idea.rationale)
+            ranges = declared_ranges(made.prose) if ranges is None else ranges
+        except InputError as error:
+            return {}, [f"Nothing is tuned. {error}"]
+        return current.revises.ranges if ranges is None and current.revises else ranges, []
 
     def _before(self, current: _Round) -> Snapshot:
         """The code without the idea, so that a repaired edit holds the idea as well as its fix."""

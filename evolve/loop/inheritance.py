@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from evolve.core import merge
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, Candidate, Edit, Idea, IdeaStatus
+from evolve.core.records import BARRED, BASELINE, Candidate, Edit, Idea, IdeaStatus
 from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
 from evolve.task.task import Task
@@ -31,10 +32,10 @@ class Inheritance:
         self._starters = starters
 
     def take(self, winner: str) -> Candidate | None:
-        """Take the winner's ideas, and those that were waiting or banned. Returns what is left of the winner."""
+        """Take the winner's ideas, and those that were waiting or barred. Returns what is left of the winner."""
         earlier, baseline = self._earlier, self._task.baseline
         held = [earlier.edits[edit] for edit in earlier.candidates[winner].edits]
-        edits = [edit for edit in held if earlier.ideas[edit.idea].status != "banned"]
+        edits = [edit for edit in held if earlier.ideas[edit.idea].status not in BARRED and not self._is_flagged(edit)]
         taken = {edit.idea for edit in edits}
         others = [
             idea
@@ -52,7 +53,20 @@ class Inheritance:
                 self._take_waiting(latest[0], bases)
             else:
                 self._copy(idea, "banned" if idea.status == "banned" else "proposed", idea.reason)
+        for idea in earlier.queue("flagged"):
+            self._take_flagged(idea)
         return candidate
+
+    def _is_flagged(self, edit: Edit) -> bool:
+        return edit.id in self._earlier.audits and self._earlier.audits[edit.id].outcome == "flagged"
+
+    def _take_flagged(self, idea: Idea) -> None:
+        """It stays set aside until a person clears it, even in a run with no model to audit it again."""
+        edit = next(filter(self._is_flagged, self._earlier.edits_of(idea.id)), None)
+        if edit and (sides := self._alone(edit)):
+            copy = self._copy_edit(edit, "flagged", *sides)
+            self._ledger.mark(copy.idea, "flagged", idea.reason)
+            self._ledger.put(replace(self._earlier.audits[edit.id], id=copy.id, call=None))
 
     def _whole(self, winner: str) -> Snapshot | None:
         """The winner's change made in one piece, if that fits."""
@@ -153,8 +167,18 @@ class Inheritance:
         return self._ledger.put(replace(fresh, parents=(), priority=0.0, random_share=False, call=None))
 
     def _copy_edit(self, edit: Edit, status: IdeaStatus, before: Snapshot, after: Snapshot) -> Edit:
-        idea = self._copy(self._earlier.ideas[edit.idea], status)
-        return self._ledger.add_edit(idea.id, before, after, departure=edit.departure)
+        """A tuned edit comes with the one that its author wrote, so that its values are still known to be tuned."""
+        idea, written = self._copy(self._earlier.ideas[edit.idea], status), edit
+        while written.knobs and written.revises:
+            written = self._earlier.edits[written.revises]
+        add = partial(self._ledger.add_edit, idea.id, before, departure=written.departure, ranges=written.ranges)
+        if written is edit:
+            return add(after)
+        try:
+            untuned = merge.apply(self._sides(edit)[1], self._sides(written)[1], after)
+        except merge.Conflict:
+            untuned = after
+        return add(after, revises=add(untuned).id, knobs=edit.knobs)
 
 
 def _missing_name(written_on: Snapshot, onto: Snapshot, moved: Snapshot) -> str | None:

@@ -20,7 +20,6 @@ from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
 from evolve.loop.history import history, own_proxy
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
-from evolve.loop.opening import implement
 from evolve.loop.publish import add_credits, publish, told_credits
 from evolve.loop.schedule import Schedule
 from evolve.loop.state import RunState
@@ -156,7 +155,8 @@ def _checked(state: RunState, metrics: dict[str, float]) -> dict[str, float]:
 
 def _write_down(ledger: Ledger, idea: Idea, before: Snapshot) -> Edit:
     note = f"# {idea.title}\n\n{idea.rationale}\n".encode(errors="replace")
-    return implement(ledger, idea, before, before.changed({f"plan/{idea.id}.md": note}))
+    ledger.mark(idea.id, "ready")
+    return ledger.add_edit(idea.id, before, before.changed({f"plan/{idea.id}.md": note}))
 
 
 def _executor(state: RunState, more: int) -> ManualExecutor:

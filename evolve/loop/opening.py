@@ -6,7 +6,10 @@ from evolve.core.records import BASELINE, Candidate, Edit, Execution, Idea, Orig
 from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
 from evolve.loop.inheritance import Inheritance
+from evolve.loop.state import log
+from evolve.operators.knobs import Bounds, unusable
 from evolve.store.run import StoredRun
+from evolve.task.ranges import declared_ranges
 from evolve.task.starters import WrittenIdea, starter_ideas
 from evolve.task.task import Task
 
@@ -30,7 +33,7 @@ def first_ledger(task: Task, earlier: tuple[StoredRun, Ledger] | None = None) ->
             continue
         idea = record_idea(ledger, written, "starter")
         if isinstance(after, Snapshot):
-            implement(ledger, idea, task.baseline, after)
+            implement(ledger, idea, task.baseline, after, task.spec.knobs)
         elif after:
             ledger.mark(idea.id, "unimplemented", after)
     return ledger
@@ -58,9 +61,13 @@ def record_idea(ledger: Ledger, written: WrittenIdea, origin: Origin, priority: 
     )
 
 
-def implement(ledger: Ledger, idea: Idea, before: Snapshot, after: Snapshot) -> Edit:
+def implement(ledger: Ledger, idea: Idea, before: Snapshot, after: Snapshot, bounds: Bounds | None = None) -> Edit:
+    """Record a person's edit. `bounds` are the task's `[knobs]`."""
+    ranges = declared_ranges(idea.rationale)
+    for problem in unusable(before, after, bounds or {}, ranges or {}):
+        log.warning(f"In {idea.id}, {idea.title!r}: {problem}")
     ledger.mark(idea.id, "ready")
-    return ledger.add_edit(idea.id, before, after)
+    return ledger.add_edit(idea.id, before, after, ranges=ranges)
 
 
 def _applied(task: Task, path: str, written: WrittenIdea) -> Snapshot | str | None:

@@ -13,6 +13,7 @@ from evolve.core.snapshot import Snapshot
 from evolve.core.source import verbatim
 from evolve.core.text import decode, one_line, printable
 from evolve.errors import EditError, InputError
+from evolve.task.ranges import declared_ranges, is_declaration
 from evolve.task.task import Task
 
 MAX_IDEA_BYTES = 5 * 2**20
@@ -26,11 +27,17 @@ _PATCH_START = re.compile(r"^(?:diff --git |--- \S.*\n\+\+\+ )", re.MULTILINE)
 @dataclass(frozen=True)
 class WrittenIdea:
     title: str
-    rationale: str = ""
+    rationale: str = ""  # holds the line that declares its knobs, if there is one
     diff: str | None = None  # bytes that are not UTF-8 are kept as surrogates
     source: str = HUMAN
     expected_gain: float | None = None
     chance: float | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            declared_ranges(self.rationale)
+        except InputError as error:
+            raise InputError(f"In the idea {self.title!r}: {error}") from None
 
     def applied(self, task: Task, before: Snapshot) -> Snapshot:
         """The program with the diff applied, or `EditError`."""
@@ -95,7 +102,7 @@ def _from_markdown(text: str, name: str, fallback: str) -> WrittenIdea:
         past_code = past_code or bool(_FENCE.fullmatch(line))
         if not title and not past_code and (heading := re.match(r" {0,3}#{1,6}\s*(\S.*)", line)):
             title = heading[1]
-        elif (field := _FIELD.fullmatch(line.strip())) and not rationale:
+        elif (field := _FIELD.fullmatch(line.strip())) and all(map(is_declaration, filter(str.strip, rationale))):
             fields[field[1].lower()] = field[2]
         elif rationale or line.strip():
             rationale.append(line)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from evolve.core.jobs import Reply
@@ -160,3 +162,22 @@ def test_an_agent_implements_without_any_model_and_under_the_same_rules(tmp_path
     assert (bench.ledger.ideas[idea].status, bench.ledger.edits["d1"].departure) == ("ready", "A bit.")
     assert {call.model for call in bench.ledger.calls.values()} == {"agent"}
     assert (bench.ideation.active, bench.ideation.failure) == (False, None)
+
+
+@pytest.mark.parametrize(
+    ("rationale", "line", "ranges", "remark"),
+    [
+        ("", "", None, ""),
+        ("", "KNOBS: none", {}, ""),
+        ("", "KNOBS: x 2 to 9", {"x": [2, 9]}, ""),
+        ("Knobs: x 2 to 4", "KNOBS: x 2 to 9", {"x": [2, 4]}, ""),
+        ("", "KNOBS: z 2 to 9", {"z": [2, 9]}, "'z' is not tuned"),
+        ("", "KNOBS: x, somewhat", {}, "Nothing is tuned"),
+    ],
+)
+def test_knobs_are_declared_by_the_idea_or_else_by_the_reply(bench, rationale, line, ranges, remark):
+    idea = bench.add("Set x to 2")
+    bench.ledger.put(replace(bench.ledger.ideas[idea], rationale=rationale))
+    assert "KNOBS:" in bench.step(edit("model.py", "x = 1", "x = 2") + line).prompt
+    assert (bench.ledger.edits["d1"].ranges, bench.ledger.ideas[idea].status) == (ranges, "ready")
+    assert remark in (bench.ledger.calls["m1"].reason or "")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, Idea, Verdict
+from evolve.core.records import BASELINE, Audit, Idea, Verdict
 from evolve.loop.opening import first_ledger
 from evolve.task.load import load_task
 from tests.support import model_server as model
@@ -21,7 +21,7 @@ MORE_X = ("More X", "model.py", "x = 2", "x = 3")
 def inherit(tmp_path):
     """The first records of a run on the changed files. The earlier winner made these changes, each upon the last."""
 
-    def inherit(changes, files, statuses=None):
+    def inherit(changes, files, statuses=None, tuned=None):
         program = load_task(write_files(tmp_path / "old", OLD)).baseline
         earlier = Ledger()
         winner = earlier.add_candidate(program)
@@ -30,6 +30,11 @@ def inherit(tmp_path):
             idea = earlier.put(Idea(earlier.next_id(Idea), title, status=status))
             after = program.changed({path: program.files[path].replace(old.encode(), new.encode())})
             edit = earlier.add_edit(idea.id, program, after)
+            if status == "flagged":
+                earlier.put(Audit(edit.id, "flagged", "It cheats."))
+            if tuned:
+                after = after.changed({path: after.files[path].replace(new.encode(), f"x = {tuned}".encode())})
+                edit = earlier.add_edit(idea.id, program, after, revises=edit.id, knobs={"x": tuned})
             if status != "ready":
                 program, winner = after, earlier.add_candidate(after, (*winner.edits, edit.id), [winner.id], "try")
         present = {path: text for path, text in (OLD | files).items() if text is not None}
@@ -124,3 +129,16 @@ def test_the_model_implements_again_what_did_not_fit_and_a_run_without_one_goes_
         helped = launch(task, name="helped", start_from="old", model="m", base_url=server.url, executions=16)
     assert (helped.status()["best"]["gain"], helped.status()["best"]["confirmed"]) == (6, True)
     assert "-b = False\n+b = True" in next(each.prompt for each in server.requests if each.idea == "Turn on b")
+
+
+def test_a_tuned_idea_is_still_known_to_be_tuned(inherit):
+    ledger = inherit([X], {"model.py": "x = 1\ny = 1\nz = 9\n"}, tuned=3)
+    written, tuned = ledger.edits.values()
+    assert (first_program(ledger), tuned.knobs, tuned.revises) == ("x = 3\ny = 1\nz = 9\n", {"x": 3}, written.id)
+    assert ledger.snapshot(written.after).files["model.py"] == b"x = 2\ny = 1\nz = 9\n"
+
+
+def test_a_flagged_idea_stays_set_aside(inherit):
+    ledger = inherit([X, Y], {}, {"X": "flagged"})
+    assert (fates(ledger), first_program(ledger)) == ({"X": "flagged", "Y": "tried"}, "x = 1\ny = 2\nz = 1\n")
+    assert ledger.audits["d2"].reason == "It cheats."

@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from evolve.core.records import Execution
 from evolve.search.config import SearchConfig
 from evolve.search.search import SPENT
 from tests.support.searches import Bench, additive
@@ -92,3 +93,18 @@ def test_a_momentum_is_never_tuned_up_to_one():
     bench.add("momentum", "0", "0.5")
     bench.run(30)
     assert 0.9 < max(bench.program(candidate).momentum for candidate in bench.ledger.candidates) < 1
+
+
+@pytest.mark.parametrize(
+    ("written", "stored", "knobs"),
+    [("beta = 0.8", "beta = 2.43", {"beta": 2.43}), ("beta = 3 ** 0.5", "beta = 3 ** 0.81", {"beta#2": 0.81})],
+)
+def test_an_edit_that_was_tuned_by_earlier_rules_still_combines_and_wins(written, stored, knobs):
+    bench = Bench("beta = 0\n\na = 0\n", lambda p: p.beta + p.a)
+    bench.add("beta", "beta = 0", written)
+    ledger, after = bench.ledger, bench.baseline.changed({"model.py": f"{stored}\n\na = 0\n".encode()})
+    edit = ledger.add_edit("i1", bench.baseline, after, revises="d1", knobs=knobs)
+    candidate = ledger.add_candidate(after, [edit.id], ["c1"], "tune")
+    ledger.put(Execution("e1", candidate.id, 1, status="ok", metrics={"score": bench.program(candidate.id).beta}))
+    bench.add("a", "\na = 0", "\na = 1")
+    assert bench.source(bench.run(30).candidate) == f"{stored}\n\na = 1\n"
