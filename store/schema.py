@@ -77,7 +77,7 @@ executions = _records(
     *_optional(stage=Text, reason=Text, node=Text, isolation=Text, started_at=Double, bound=Double),
     Index("executions_by_candidate", "run_id", "candidate"),
 )
-logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve=JSON))
+logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve=JSON, reports=Integer))
 calls = _records(
     "calls",
     *_required(kind=Text, model=Text, status=Text, prompt_tokens=BigInteger, completion_tokens=BigInteger),

@@ -142,6 +142,7 @@ class Log:
     feedback: str = ""
     lines: dict[str, str] = field(default_factory=dict)  # where each metric that the task names was read
     curve: tuple[float, ...] = ()  # the reported values of the first objective, in order, thinned
+    reports: int = 0  # how many values the curve had before it was thinned; 0 if that is not known
 
 
 @dataclass(frozen=True, slots=True)

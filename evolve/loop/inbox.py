@@ -81,7 +81,7 @@ def _add(state: RunState, **fields: Any) -> Body:
             change = before, written.applied(state.task, before)
     idea = record_idea(ledger, written, "added", PERSONAL_PRIORITY)
     if change:
-        implement(ledger, idea, *change)
+        implement(ledger, idea, *change, state.run.spec.knobs)
     log.info(f"{idea.id} was added: {idea.title}")
     return {"idea": idea.id, "title": idea.title, "status": ledger.ideas[idea.id].status}
 

@@ -23,3 +23,4 @@ def upgrade() -> None:
     op.add_column("credits", sa.Column("replaces", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("executions", sa.Column("bound", sa.Double()))
     op.add_column("executions", sa.Column("seconds_saved", sa.Double(), nullable=False, server_default="0"))
+    op.add_column("logs", sa.Column("reports", sa.Integer(), nullable=False, server_default="0"))
