@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Integer, Text, cast, func, literal, select
 
-from evolve.core.attempts import CONCLUSIVE, FULL_PURPOSES, SEARCHED
+from evolve.core.attempts import FULL_PURPOSES, SEARCHED
 from evolve.core.records import TRY, Audit, Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript
 from evolve.core.snapshot import Snapshot
 from evolve.errors import InputError, RunError
@@ -15,6 +15,7 @@ from evolve.store.run import StoredRun
 
 T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction, Audit)
 
+_RAN_OUT = ("ok", "failed", "timeout")  # the statuses of an execution that ran to its own end
 _IDS_IN_A_QUERY = 5000  # SQLite and PostgreSQL both limit how many parameters a statement may have
 
 
@@ -76,11 +77,11 @@ class RunReader:
         ideas = self.some(Idea, (edit.idea for edit in edits.values()))
         return {edit.id: (edit, ideas[edit.idea]) for edit in edits.values()}
 
-    def titles(self, candidates: Iterable[str]) -> dict[str, list[str]]:
-        """The titles of each candidate's ideas, in the order applied."""
+    def titles(self, candidates: Iterable[str]) -> dict[str, list[tuple[str, dict[str, float]]]]:
+        """The title and the tuned values of each candidate's ideas, in the order applied."""
         found = self.some(Candidate, candidates).values()
-        carried = self.carried(found)
-        return {candidate.id: [carried[edit][1].title for edit in candidate.edits] for candidate in found}
+        titles = {edit.id: (idea.title, edit.knobs) for edit, idea in self.carried(found).values()}
+        return {candidate.id: [titles[edit] for edit in candidate.edits] for candidate in found}
 
     def relatives(self, root: str, *, descendants: bool = False) -> list[str]:
         """The ids of an idea or a candidate and of all its ancestors, or descendants, in no order."""
@@ -99,13 +100,19 @@ class RunReader:
         """The first objective in each full execution of these candidates, or `None` where it failed or timed out."""
         table, metric = schema.executions.c, self.run.spec.fitness.objectives[0].name
         query = select(table.candidate, table.status, table.metrics).where(
-            table.run_id == self.run.id, table.purpose.in_(FULL_PURPOSES), table.status.in_(CONCLUSIVE)
+            table.run_id == self.run.id, table.purpose.in_(FULL_PURPOSES), table.status.in_(_RAN_OUT)
         )
         scores: dict[str, list[float | None]] = defaultdict(list)
         for batch in _batches(candidates):
             for candidate, status, metrics in self._connection.execute(query.where(table.candidate.in_(batch))):
                 scores[candidate].append(metrics[metric] if status == "ok" else None)
         return scores
+
+    def stopped_candidates(self) -> set[str]:
+        """The candidates of which an execution was stopped early."""
+        table = schema.executions.c
+        query = select(table.candidate).where(table.run_id == self.run.id, table.status == "stopped")
+        return set(self._connection.scalars(query))
 
     def tries(self) -> list[TriedEdit]:
         """The search's executions of the candidates that were made to try a new edit, oldest first."""
@@ -114,7 +121,7 @@ class RunReader:
             select(candidates.edits, candidates.parents, table.id, table.status, table.reason, table.metrics)
             .where(candidates.run_id == self.run.id, candidates.operator == TRY)
             .where(table.run_id == self.run.id, table.candidate == candidates.id, table.purpose.in_(SEARCHED))
-            .where(table.status.in_(CONCLUSIVE))
+            .where(table.status.in_((*_RAN_OUT, "stopped")))
             .order_by(table.number)
         )
         return [TriedEdit(edits[-1], parents[0], *rest) for edits, parents, *rest in self._connection.execute(query)]
@@ -126,12 +133,13 @@ class RunReader:
         query = select(*groups, func.count()).where(table.run_id == self.run.id).group_by(*groups).order_by(*groups)
         return {(status, purpose): count for status, purpose, count in self._connection.execute(query)}
 
-    def execution_seconds(self) -> tuple[float, float]:
-        """The wall time and the CPU time of all executions together."""
+    def execution_seconds(self) -> list[float]:
+        """The wall time and the CPU time of all executions together, and the time that stopping some early saved."""
         table = schema.executions.c
-        query = select(func.sum(table.seconds), func.sum(table.cpu_seconds)).where(table.run_id == self.run.id)
-        seconds, cpu_seconds = self._connection.execute(query).one()
-        return seconds or 0.0, cpu_seconds or 0.0
+        sums = map(func.sum, (table.seconds, table.cpu_seconds, table.seconds_saved))
+        return [
+            total or 0.0 for total in self._connection.execute(select(*sums).where(table.run_id == self.run.id)).one()
+        ]
 
     def isolations(self) -> list[str]:
         """The kinds of isolation that executions ran under, sorted."""

@@ -35,7 +35,9 @@ def export(
         written = write_branch(program, branch, None if repo is None else Path(repo).expanduser())
     else:
         path = Path(patch or "").expanduser()
-        write_file(path, unified_diff(program.baseline, program.snapshot), replace=False)
+        diff = unified_diff(program.baseline, program.snapshot)
+        header = "".join(f"# {line}\n" for line in program.account())  # `patch` and `git apply` skip these lines
+        write_file(path, diff and header.encode() + diff, replace=False)
         written = {"patch": str(path), "notes": []}
     return {
         "run": name,
@@ -44,6 +46,7 @@ def export(
         "changed": program.baseline.differences(program.snapshot),
         "confirmed": program.confirmed,
         "finding": program.finding,
+        "caveats": program.caveats,
         **written,
         "notes": [*written["notes"], *program.advice],
     }

@@ -18,7 +18,7 @@ def show_details(record: Document) -> None:
 def _idea(idea: Document) -> None:
     forecast = idea["forecast"]
     _fields(
-        f"Idea {idea['id']}: {one_line(idea['title'])}",
+        f"Idea {idea['id']}: {wording.titled(idea['title'], idea['knobs'])}",
         source=idea["source"],
         origin=idea["origin"],
         parents=", ".join(idea["parents"]),
@@ -38,8 +38,23 @@ def _idea(idea: Document) -> None:
 
 def _edit(edit: Document) -> None:
     heading = f"Edit {edit['id']} of idea {edit['idea']}"
-    _fields(heading, revises=edit["revises"], tuned_to=wording.values(edit["knobs"]), departure=edit["departure"])
+    ranges = ", ".join(f"{name} {least:g} to {most:g}" for name, (least, most) in (edit["ranges"] or {}).items())
+    _fields(
+        heading,
+        revises=edit["revises"],
+        declared_knobs=None if edit["ranges"] is None else ranges or "none",
+        tuned_to=wording.tuned(edit["knobs"]),
+        departure=edit["departure"],
+    )
+    _audit(edit["audit"])
     _block("Diff", edit["diff"])
+
+
+def _audit(audit: Document | None) -> None:
+    if audit:
+        lines = (f"    {line}" for line in audit["lines"])
+        reason = f"  {audit['outcome'].capitalize()}. {one_line(audit['reason'] or '')}".rstrip()
+        _block("Audit (model-labelled)", "\n".join([reason, *lines]))
 
 
 def _candidate(candidate: Document) -> None:
@@ -50,7 +65,8 @@ def _candidate(candidate: Document) -> None:
         generation=candidate["generation"],
         mean_score=candidate["mean_score"],
     )
-    _block("Ideas", "\n".join(f"  {one_line(title)}" for title in candidate["ideas"]))
+    _block("Ideas", "\n".join(f"  {one_line(title)}" for title in candidate["as_run"]))
+    _audit(candidate["audit"])
     if candidate["executions"]:
         say()
         show_executions(candidate["executions"])
@@ -61,8 +77,10 @@ def _execution(execution: Document) -> None:
     keys = ("purpose", "stage", "seed", "status", "reason", "seconds", "node", "isolation")
     _fields(
         f"Execution {execution['id']} of candidate {execution['candidate']}",
-        ideas="; ".join(execution["ideas"]),
+        ideas="; ".join(execution["as_run"]),
         **{key: execution[key] for key in keys},
+        likely_at_best=execution["bound"],
+        seconds_saved=execution["seconds_saved"] or None,
         metrics=wording.values(execution["metrics"]),
     )
     _block("Read from", "\n".join(f"  {name}: {line}" for name, line in execution["lines"].items()))

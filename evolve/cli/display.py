@@ -68,12 +68,12 @@ class _Milestones:
     """A line whenever the best candidate changes."""
 
     def __init__(self) -> None:
-        self._best: list[str] = []
+        self._best: dict[str, str] = {}
 
     def __call__(self, progress: "Progress") -> None:
         if progress.best != self._best:
-            news = [f"+ {title}" for title in progress.best if title not in self._best]
-            news += [f"- {title}" for title in self._best if title not in progress.best]
+            news = [f"+ {title}" for idea, title in progress.best.items() if title != self._best.get(idea)]
+            news += [f"- {title}" for idea, title in self._best.items() if idea not in progress.best]
             self._best = progress.best
             logging.getLogger("evolve").info(f"[{progress.executions}/{progress.budget}] {_best(progress, news)}")
 
@@ -91,6 +91,6 @@ def _panel(progress: "Progress") -> Group:
         Text(),
         Text(used + (f", {progress.tokens:,} tokens" if progress.tokens else ""), style="bold"),
         ProgressBar(total=progress.budget, completed=progress.executions, width=60),
-        Text("\n" + _best(progress, progress.best[::-1])),
+        Text("\n" + _best(progress, list(progress.best.values())[::-1])),
         *(Text(line, no_wrap=True, overflow="ellipsis") for line in latest),
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from evolve.cli.common import Db, Json, RunName, emit, say
-from evolve.cli.summary import paragraph
+from evolve.cli.summary import paragraph, show_caveats
 from evolve.reports.wording import count
 
 
@@ -39,7 +39,9 @@ def _show(document: dict[str, Any]) -> None:
         say(f"Wrote {what} as {commits} on the new branch {document['branch']} in {document['repo']}.")
     else:
         say(f"Wrote {what} to {document.get('folder') or document['patch']}.")
-    for line in (document["finding"], *document["notes"]):
+    paragraph(document["finding"])
+    show_caveats(document["caveats"])
+    for line in document["notes"]:
         paragraph(line)
     if document["changed"] and "branch" in document:
         say(f"To merge it: git merge {shlex.quote(document['branch'])}")

@@ -4,6 +4,7 @@ from typing import Any
 
 from evolve.cli.common import say, table
 from evolve.cli.summary import paragraph, show_effects
+from evolve.core.records import BARRED
 from evolve.core.text import one_line
 from evolve.reports import wording
 
@@ -22,6 +23,8 @@ def show_csv(name: str, listing: list[Document]) -> None:
 def show_runs(runs: list[Document]) -> None:
     keys = ("run", "task", "status", "executions")
     table((*keys, *_RESULT), [(*(run[key] for key in keys), *_result(run)) for run in runs])
+    if any(run["caveats"] for run in runs):
+        say("`evolve status RUN` gives the caveats.")
 
 
 def show_ideas(ideas: list[Document]) -> None:
@@ -32,13 +35,17 @@ def show_ideas(ideas: list[Document]) -> None:
     ranked = sorted(ideas, key=lambda idea: (idea["effect"] is None, -(idea["effect"] or 0)))
     sources = [idea["source"] for idea in ranked]
     show_effects([idea["id"] for idea in ranked], ranked, source=sources, status=list(map(fate, ranked)))
+    if any(idea["effect"] is not None and not idea["in_winner"] for idea in ideas):
+        paragraph("For an idea outside the winner, the effect is what adding it to the winner would do.")
     if reasons := [(idea["id"], idea["reason"]) for idea in ideas if idea["reason"]]:
         say()
         table(("idea", "reason"), reasons)
 
 
 def fate(idea: Document) -> str:
-    return "winner" if idea["in_winner"] else str(idea["status"]) + " (proxy-scored)" * bool(idea["proxy_scored"])
+    if idea["in_winner"]:
+        return f"winner, {idea['status']}" if idea["status"] in BARRED else "winner"
+    return str(idea["status"]) + " (proxy-scored)" * bool(idea["proxy_scored"])
 
 
 def show_executions(executions: list[Document]) -> None:
@@ -76,10 +83,17 @@ def show_comparison(comparison: Document) -> None:
         table(("effect of ideas in both", *names), rows)
     say()
     paragraph(_conclusion(comparison, *names))
+    for name, run in zip(names, comparison["runs"], strict=True):
+        for caveat in run["best"]["caveats"]:
+            paragraph(f"Caveat for {name}: {caveat}")
 
 
 def _result(best: Document) -> tuple[object, ...]:
-    return best["score"], *wording.rounded(best["gain"], best["interval"]), ("no", "yes")[best["confirmed"]]
+    confirmed = ("no", "yes")[best["confirmed"]]
+    if best["caveats"]:
+        confirmed += f", with {wording.count(len(best['caveats']), 'caveat')}"
+    interval = None if best["interval"] == [0, 0] else best["interval"]  # the baseline against itself
+    return best["score"], *wording.rounded(best["gain"], interval), confirmed
 
 
 def _column(run: Document) -> Document:

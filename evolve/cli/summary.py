@@ -7,6 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import zip_longest
 from typing import Any
 
 from evolve.cli.common import say, table
@@ -26,7 +27,9 @@ def show_summary(document: Document, db: str | None = None) -> None:
         say(f"Why it stopped: {document['stop_reason']}")
     say()
     paragraph(wording.finding(document))
+    show_caveats(document["best"]["caveats"])
     _show_changes(document["best"], document["metric"])
+    _show_left_out(document)
     _show_front(document["front"])
     say()
     for line in (*_evidence(document), *_circumstances(document)):
@@ -36,6 +39,11 @@ def show_summary(document: Document, db: str | None = None) -> None:
     width = max(len(typed) for typed, _ in steps)
     for typed, purpose in steps:
         say(f"  {typed:{width}}  # {purpose}")
+
+
+def show_caveats(caveats: Sequence[str]) -> None:
+    for caveat in caveats:
+        paragraph(f"Caveat: {caveat}")
 
 
 def paragraph(text: str) -> None:
@@ -51,17 +59,27 @@ def command(verb: str, run: str, *arguments: str, db: str | None) -> str:
     return shlex.join(["evolve", verb, *([*options, "--", run] if run.startswith("-") else [run, *options])])
 
 
-def show_effects(ids: Sequence[str], ideas: Sequence[Document], **further: Sequence[str]) -> None:
-    """A table of ideas, with further columns. To fit a terminal, it leaves out those that would say nothing."""
+def show_effects(ids: Sequence[str], ideas: Sequence[Document], total: str = "", **further: Sequence[str]) -> None:
+    """A table of ideas, with further columns. To fit a terminal, it leaves out those that would say nothing.
+
+    With `total`, the ideas' shares are shown, and a last row of that name has their sum.
+    """
     effects, intervals = zip(*(wording.rounded(idea["effect"], idea["interval"]) for idea in ideas), strict=True)
-    columns = {"idea": ids, "title": [idea["title"] for idea in ideas], "effect": effects, "95% interval": intervals}
+    titles = [wording.titled(idea["title"], idea["knobs"]) for idea in ideas]
+    shares = wording.shares(ideas) if total else []
+    columns = {"idea": ids, "title": [*titles, total] if shares else titles, "share": shares, "effect": effects}
+    if not set(intervals) <= {"exact", "-"}:
+        columns["95% interval"] = intervals
+    columns["in place of"] = [", ".join(idea["replaces"]) for idea in ideas]
     bases = {idea["basis"] for idea in ideas} - {None}
     if bases != {"estimated"}:
         columns["basis"] = [idea["basis"] for idea in ideas]
     columns = {header: cells for header, cells in (columns | further).items() if any(cells)}
-    table(list(columns), zip(*columns.values(), strict=True))
+    table(list(columns), zip_longest(*columns.values(), fillvalue=""))
+    if shares:
+        paragraph("A share is an idea's part of the gain. An effect is what is lost without that idea alone.")
     if bases == {"estimated"}:
-        say("These effects are estimated from the search.")
+        say(f"These {'shares and ' * bool(shares)}effects are estimated from the search.")
     if "entangled" in bases:
         paragraph("Entangled: later ideas build on its lines or rewrote them, so it cannot be taken out and measured.")
 
@@ -72,7 +90,11 @@ def _headline(document: Document) -> str:
         spent += f" and {told:,} told by hand"
     if ablations := document["by_purpose"].get("ablation"):
         spent += f" and {ablations:,} for ablation"
-    unusual = [f"{number:,} {status}" for status, number in document["by_status"].items() if status != "ok"]
+    unusual = [
+        f"{n:,} {status}{' early' * (status == 'stopped')}"
+        for status, n in document["by_status"].items()
+        if status != "ok"
+    ]
     details = f" ({', '.join(unusual)})" if unusual else ""
     return f"Run {one_line(document['run'])}: {document['status']}, {spent}{details}."
 
@@ -81,37 +103,45 @@ def _show_changes(best: Document, metric: str) -> None:
     if changes := best["changes"]:
         say()
         carries = f"{best['candidate']} carries {wording.count(len(changes), 'idea')}"
-        paragraph(f"Candidate {carries}. Effects are in {one_line(metric)}, positive when better:")
-        tuned = [wording.values(change["knobs"]) for change in changes]
+        paragraph(f"Candidate {carries}. Figures are in {one_line(metric)}, positive when better:")
         first = ["" if change["first_change"] is None else wording.signed(change["first_change"]) for change in changes]
-        show_effects([change["idea"] for change in changes], changes, **{"when first tried": first}, tuned=tuned)
+        total = f"Together: {wording.total(best)}"
+        show_effects([change["idea"] for change in changes], changes, total, **{"when first tried": first})
+
+
+def _show_left_out(document: Document) -> None:
+    if dropped := document["dropped"]:
+        names = "; ".join(f"{idea['idea']} {one_line(idea['title'])}" for idea in dropped)
+        paragraph(f"Taken out before confirmation, for want of evidence that they help: {names}.")
+    if document["flagged"]:
+        say("\nSet aside by the audit, as breaking the rules (model-labelled):")
+    for flag in document["flagged"]:
+        paragraph(
+            f"{flag['idea']} {wording.titled(flag['title'], flag['knobs'])}: {one_line(flag['reason'] or '', 300)}"
+        )
 
 
 def _show_front(front: list[Document]) -> None:
     if front:
         say("\nThe Pareto front, as the search estimates it:")
-        rows = [(point["candidate"], wording.values(point["metrics"]), "; ".join(point["ideas"])) for point in front]
+        rows = [(point["candidate"], wording.values(point["metrics"]), "; ".join(point["as_run"])) for point in front]
         table(("candidate", "objectives", "ideas"), rows)
 
 
 def _evidence(document: Document) -> Iterator[str]:
     for other in document["other_objectives"]:
         yield f"Also: {wording.comparison(other['metric'], other, other['baseline'])}."
-    if held_out := document["held_out"]:
-        outcome = "carries over" if held_out["interval"][0] > 0 else "was not shown to carry over"
-        figures = wording.comparison(held_out["metric"], held_out, held_out["baseline"])
-        yield f"The gain {outcome} to held-out data: {figures}."
+    if held_out := wording.carried_over(document["held_out"]):
+        yield held_out
     if simpler := document["simpler"]:
         gain = ""
         if simpler["gain"] is not None:
             gain = f" and gains {wording.measured(simpler['gain'], simpler['interval'])} on seeds of its own"
         yield f"A simpler winner, {simpler['candidate']}, keeps {wording.count(len(simpler['ideas']), 'idea')}{gain}."
-    if document["confirmations"] > 1:
-        yield f"Confirmation was tried {document['confirmations']} times, and each try is another chance for luck."
-    if document["noise"] is not None:
-        noisy = f"One execution's score varies by about {document['noise']:.2g} (standard deviation)."
-        yield noisy if document["noise"] else "The score looks exact: it did not vary between seeds."
-    yield from document["notes"]
+    if document["noise"]:
+        yield f"One execution's score varies by about {document['noise']:.2g} (standard deviation)."
+    elif document["noise"] == 0 and not (document["best"]["seeds"] and wording.is_exact(document["best"]["interval"])):
+        yield "The score looks exact: it did not vary between seeds."
 
 
 def _circumstances(document: Document) -> Iterator[str]:
@@ -123,6 +153,9 @@ def _circumstances(document: Document) -> Iterator[str]:
         spent += "" if cost["dollars"] is None else f", ${cost['dollars']:,.2f}"
         spent += " (usage partly estimated)" * cost["estimated"]
     yield f"{spent}." + (f" Isolation: {'; '.join(document['isolation'])}." if document["isolation"] else "")
+    if stopped := document["by_status"].get("stopped"):
+        saved = timedelta(seconds=round(cost["seconds_saved"]))
+        yield f"Stopping {wording.count(stopped, 'hopeless execution')} early saved about {saved}."
     if not document["models"] and not cost["calls"]:
         yield (
             "No model was used: the run worked with the ideas that it was given. To have one invent ideas, add "
@@ -144,6 +177,8 @@ def _steps(document: Document) -> Iterator[tuple[str, ...]]:
         yield "go on from here", "resume"
     if document["by_status"].keys() & {"failed", "timeout"} and not best["confirmed"]:
         yield "see why executions failed", "executions"
+    for flag in document["flagged"][:1]:
+        yield "the lines that the audit flagged", "show", flag["idea"]
     yield "every idea and its effect", "ideas"
     if best["candidate"] != BASELINE:
         yield "how the best candidate came about", "lineage"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evolve.core import merge
+from evolve.core.records import BARRED
 from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line
 from evolve.export.program import Exported, Step
@@ -19,7 +20,7 @@ class Commit(NamedTuple):
 def commits(program: Exported) -> Iterator[Commit]:
     """A commit for each idea, in order. The last has exactly the candidate's files, even if a merge failed."""
     if not program.steps and program.snapshot != program.baseline:
-        yield Commit(program.snapshot, f"Apply candidate {program.candidate}\n\n{_wrapped(program.finding)}\n")
+        yield Commit(program.snapshot, _joined(f"Apply candidate {program.candidate}", _verdict(program)))
     state = program.baseline
     for place, step in enumerate(program.steps, 1):
         alone = _merged(step.before, step.after, state)
@@ -55,18 +56,28 @@ def _overwritten(step: Step, state: Snapshot) -> Snapshot:
 
 
 def _message(program: Exported, step: Step, *, separate: bool, last: bool) -> str:
-    idea, edit = step.idea, step.edit
+    idea, edit, metric = step.idea, step.edit, program.task.spec.fitness.objectives[0].name
     paragraphs = [
-        idea.rationale,
-        f"Effect on {program.task.spec.fitness.objectives[0].name} (positive when better): {step.effect}.",
-        edit.knobs and f"Tuned to {wording.values(edit.knobs)}.",
+        *idea.rationale.split("\n\n"),
+        edit.knobs and f"Tuned to {wording.tuned(edit.knobs)}, in place of any value that the idea names.",
+        step.share and f"Its share is {step.share}.",
+        f"Effect on {metric} (positive when better): {step.effect}.",
         edit.departure and f"Departs from the idea: {edit.departure}",
+        idea.status in BARRED and f"This idea is {idea.status}. {idea.reason or ''}",
         not separate and "Its lines overlap those of other ideas, so this commit is not this idea's edit alone.",
-        last and f"This completes candidate {program.candidate}. {program.finding}",
+        *(_verdict(program) if last else ()),
         f"Idea {idea.id} of run {program.run}. Source: {idea.source}.",
     ]
-    body = (_wrapped(paragraph) for paragraph in paragraphs if isinstance(paragraph, str) and one_line(paragraph))
-    return "\n\n".join([one_line(idea.title) or idea.id, *body]) + "\n"
+    return _joined(step.title or idea.id, [paragraph for paragraph in paragraphs if isinstance(paragraph, str)])
+
+
+def _verdict(program: Exported) -> list[str]:
+    caveats = (f"Caveat: {caveat}" for caveat in program.caveats)
+    return [f"This completes candidate {program.candidate}. {program.finding}", *caveats]
+
+
+def _joined(subject: str, paragraphs: list[str]) -> str:
+    return "\n\n".join([subject, *map(_wrapped, filter(one_line, paragraphs))]) + "\n"
 
 
 def _wrapped(text: str) -> str:

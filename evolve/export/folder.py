@@ -6,9 +6,12 @@ from pathlib import Path, PurePosixPath
 from evolve.errors import InputError
 from evolve.export.program import Exported
 from evolve.reports import wording
+from evolve.reports.caveats import UNCHECKED
 from evolve.reports.documents import Document
 from evolve.task.files import data_paths
 from evolve.task.task import TASK_FILE
+
+CAVEATS_FILE = "EVOLVE-CAVEATS.txt"
 
 
 def write_folder(program: Exported, folder: Path) -> Document:
@@ -17,6 +20,9 @@ def write_folder(program: Exported, folder: Path) -> Document:
     links = {path: member.linkname for path, member in task.members.items() if member.issym()}
     fixed = task.members.keys() - links.keys() - program.baseline.files.keys()
     files = {path: task.read(path) for path in fixed} | dict(program.snapshot.files)
+    # A folder is otherwise just the task, so the mere lack of an audit adds no file to it.
+    if any(not caveat.startswith(UNCHECKED) for caveat in program.caveats):
+        files[CAVEATS_FILE] = "".join(f"{line}\n" for line in program.account()).encode()
     kept = _safe_kept_files(program, set(files), set(links))
     try:
         claim_folder(folder)
@@ -55,7 +61,7 @@ def _safe_kept_files(program: Exported, files: set[str], links: set[str]) -> dic
     """
     taken = files | links
     folders = {str(parent) for path in taken for parent in PurePosixPath(path).parents}
-    protected = {TASK_FILE, *program.snapshot.files, *links, *folders}
+    protected = {TASK_FILE, CAVEATS_FILE, *program.snapshot.files, *links, *folders}
     return {
         path: content
         for path, content in program.kept.items()

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from evolve.core.records import BASELINE, Candidate, Edit, Execution, Idea
 from evolve.core.snapshot import Snapshot
+from evolve.core.text import one_line
 from evolve.reports import wording
+from evolve.reports.caveats import caveats
 from evolve.reports.documents import Document
 from evolve.reports.summary import changes, summary
 from evolve.store.queries import RunReader
@@ -22,6 +24,11 @@ class Step:
     before: Snapshot
     after: Snapshot
     effect: str  # in words
+    share: str | None  # in words; only the winner's ideas have one
+
+    @property
+    def title(self) -> str:
+        return wording.titled(self.idea.title, self.edit.knobs)
 
 
 @dataclass(frozen=True)
@@ -34,32 +41,47 @@ class Exported:
     steps: list[Step]
     confirmed: bool
     finding: str  # what was shown of this candidate, in words
+    caveats: list[str]
     advice: list[str]  # sentences that tell the user how to get a simpler winner
     kept: dict[str, bytes]
     kept_from: Execution | None
 
+    def account(self) -> list[str]:
+        """The verdict as lines of plain text, to travel with the code."""
+        ideas = (f"- {step.title}" + (f": {step.share}" if step.share else "") for step in self.steps)
+        caveats = (f"Caveat: {caveat}" for caveat in self.caveats)
+        return [
+            one_line(line)
+            for line in (f"Candidate {self.candidate} of run {self.run}.", self.finding, *caveats, *ideas)
+        ]
+
 
 def read_program(store: Store, run: StoredRun, candidate: str | None = None) -> Exported:
     """Read the run's winner, or `candidate` if one is named."""
+    overview = summary(store, run)
     with store.read(run) as reader:
         chosen = reader.one(Candidate, run.verdict.candidate if candidate is None else candidate)
-        snapshot, steps = reader.snapshot(chosen.snapshot), _steps(reader, chosen)
+        snapshot, steps = reader.snapshot(chosen.snapshot), _steps(reader, chosen, wording.total(overview["best"]))
+        doubts = caveats(reader, chosen)
         source = _best_with_kept_files(reader, chosen)
     task = store.task(run)
-    overview = summary(store, run)
     confirmed, finding = _evidence(overview, chosen.id)
     advice = _advice(overview) if chosen.id == overview["best"]["candidate"] else []
     kept = store.kept(run, source.id) if source else {}
-    return Exported(run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, advice, kept, source)
+    return Exported(
+        run.name, task, chosen.id, task.baseline, snapshot, steps, confirmed, finding, doubts, advice, kept, source
+    )
 
 
-def _steps(reader: RunReader, candidate: Candidate) -> list[Step]:
-    carried = reader.carried([candidate])
+def _steps(reader: RunReader, candidate: Candidate, total: str) -> list[Step]:
+    carried, listed = reader.carried([candidate]), changes(reader, candidate)
+    shares = wording.shares(listed)
     steps = []
-    for edit_id, change in zip(candidate.edits, changes(reader, candidate), strict=True):
-        edit, idea = carried[edit_id]
+    for place, change in enumerate(listed):
+        edit, idea = carried[candidate.edits[place]]
         before, after = reader.snapshot(edit.before), reader.snapshot(edit.after)
-        steps.append(Step(idea, edit, before, after, wording.effect(change)))
+        share = f"{shares[place]} of {total} of {shares[-1]}" if shares else None
+        steps.append(Step(idea, edit, before, after, wording.effect(change), share))
     return steps
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, TRY, UNCAPPED, Execution, Idea
+from evolve.core.records import BASELINE, TRY, UNCAPPED, Candidate, Execution, Idea
 from evolve.loop.state import RunState
+from evolve.reports import wording
 from evolve.search.ablation import OPERATOR as ABLATION
 from evolve.task.spec import Fitness
 
@@ -23,7 +24,7 @@ class Progress:
     metric: str
     candidate: str
     estimate: float | None
-    best: list[str]
+    best: dict[str, str]  # the title of each of its ideas, with any tuned values
     latest: list[Idea]
 
 
@@ -47,6 +48,7 @@ class Heartbeat:
 
 def progress(state: RunState, running: int) -> Progress:
     run, ledger = state.run, state.ledger
+    best = (ledger.edits[edit] for edit in ledger.candidates[run.verdict.candidate].edits)
     # Starter ideas that only wait are left out, since a long list of them would hide the ideas being worked on.
     touched = (idea for idea in reversed(ledger.ideas.values()) if idea.origin != "starter" or idea.status != "ready")
     return Progress(
@@ -58,7 +60,7 @@ def progress(state: RunState, running: int) -> Progress:
         run.spec.fitness.objectives[0].name,
         run.verdict.candidate,
         run.verdict.estimate,
-        [idea.title for idea in ledger.ideas_in(run.verdict.candidate)],
+        {edit.idea: wording.titled(ledger.ideas[edit.idea].title, edit.knobs) for edit in best},
         list(islice(touched, LATEST_IDEAS)),
     )
 
@@ -74,12 +76,21 @@ def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -
         what = f"{execution.purpose} of {what}"
     elif candidate.operator == TRY:
         what = f"{candidate.id} (try {ledger.ideas[ledger.edits[candidate.edits[-1]].idea].title!r})"
+    elif candidate.parents and (tuned := _newly_tuned(ledger, candidate)):
+        what = f"{candidate.id} ({candidate.operator}: {tuned})"
     if execution.status == "ok":
         metric, metrics = fitness.objectives[0].name, execution.metrics
         broken = [limit for limit in fitness.limits if limit.metric in metrics and not limit.holds(metrics)]
         return f"{execution.id} {what}: {metric} {metrics[metric]:.5g}" + "".join(f"; breaks {each}" for each in broken)
     status = execution.status if execution.finished else "lost, and waits to be sent again"
-    return f"{execution.id} {what}: {status}. {execution.reason}"
+    return f"{execution.id} {what}: {status}{' early' * (status == 'stopped')}. {execution.reason}"
+
+
+def _newly_tuned(ledger: Ledger, candidate: Candidate) -> str:
+    """The tuned values that it does not have from its first parent."""
+    inherited = set(ledger.candidates[candidate.parents[0]].edits)
+    edits = (ledger.edits[edit] for edit in candidate.edits if edit not in inherited)
+    return ", ".join(wording.tuned(edit.knobs) for edit in edits if edit.knobs)
 
 
 def describe_call(ledger: Ledger, call_id: str) -> str:

@@ -2,13 +2,14 @@
 
 from itertools import chain
 
+from evolve.reports import wording
 from evolve.reports.documents import Document
 
 # The columns are listed here so that an empty listing has them too. Each metric of the executions adds one more.
 _COLUMNS = {
-    "runs": "run task status executions metric score gain low high confirmed created_at",
+    "runs": "run task status executions metric score gain low high confirmed created_at caveats",
     "ideas": "id title source effect low high basis status reason in_winner origin parents rationale "
-    "forecast.gain forecast.chance proxy_scored predicted_effect departures",
+    "forecast.gain forecast.chance proxy_scored predicted_effect departures replaces knobs",
     "executions": "id candidate ideas seed purpose stage round status reason seconds cpu_seconds attempts node "
     "isolation started_at",
 }
@@ -29,6 +30,8 @@ def _flat(document: Document) -> Document:
     for key, value in document.items():
         if key == "interval":
             row["low"], row["high"] = value or (None, None)
+        elif key == "knobs":
+            row[key] = wording.tuned(value)
         elif isinstance(value, dict):
             row |= {f"{key}.{name}": item for name, item in value.items()}
         else:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from evolve.core.patch import diff_text
-from evolve.core.records import BASELINE, Call, Candidate, Edit, Execution, Idea, Log, Transcript
+from evolve.core.records import BASELINE, Audit, Call, Candidate, Edit, Execution, Idea, Log, Transcript
 from evolve.errors import InputError
-from evolve.reports.documents import Document
+from evolve.reports.documents import Document, audit_fields
 from evolve.reports.lineage import candidate_nodes
 from evolve.reports.listings import execution_documents, idea_documents
 from evolve.store.queries import RunReader
@@ -38,7 +38,8 @@ def _idea(reader: RunReader, identity: str) -> Document:
 
 def _edit(reader: RunReader, identity: str) -> Document:
     edit = reader.one(Edit, identity)
-    return asdict(edit) | {"diff": diff_text(reader.snapshot(edit.before), reader.snapshot(edit.after))}
+    diff = diff_text(reader.snapshot(edit.before), reader.snapshot(edit.after))
+    return asdict(edit) | {"audit": audit_fields(reader.find(Audit, edit.id)), "diff": diff}
 
 
 def _candidate(reader: RunReader, identity: str) -> Document:
@@ -46,6 +47,7 @@ def _candidate(reader: RunReader, identity: str) -> Document:
     baseline = reader.snapshot(reader.one(Candidate, BASELINE).snapshot)
     return candidate_nodes(reader, [candidate.id])[0] | {
         "executions": execution_documents(reader, reader.every(Execution, candidate=candidate.id)),
+        "audit": audit_fields(reader.find(Audit, candidate.id)),
         "diff": diff_text(baseline, reader.snapshot(candidate.snapshot)),
     }
 

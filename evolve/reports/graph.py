@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evolve.core.records import number
+from evolve.core.records import BARRED, number
 from evolve.core.text import one_line
 from evolve.reports import wording
 from evolve.reports.documents import Document
@@ -88,18 +88,19 @@ def _change_lines(node: Document) -> list[str]:
     for sign, key in (("+", "added"), ("-", "dropped")):
         for change in node[key]:
             revision = f" ({change['edit']} {_revision(change)})" if change["revises"] and sign == "+" else ""
-            lines.append(f"{sign} {change['idea']} {one_line(change['title'])}{revision}")
+            barred = f" [{change['status']}]" * (change["status"] in BARRED)
+            lines.append(f"{sign} {change['idea']} {one_line(change['title'])}{revision}{barred}")
     return lines
 
 
 def _revision(edit: Document) -> str:
     return f"revises {edit['revises']}: " + (
-        f"tuned to {wording.values(edit['knobs'])}" if edit["knobs"] else "rewritten"
+        f"tuned to {wording.tuned(edit['knobs'])}" if edit["knobs"] else "rewritten"
     )
 
 
 def _result(node: Document, metric: str) -> str:
     if node["mean_score"] is None:
-        return "failed" if node["executions"] else "not executed"
+        return "failed" if node["executions"] else "stopped early" if node.get("stopped") else "not executed"
     repeats = f" over {node['executions']:,} executions" if node["executions"] > 1 else ""
     return f"{one_line(metric)} {wording.figure(node['mean_score'])}{repeats}"

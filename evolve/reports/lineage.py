@@ -5,7 +5,7 @@ from statistics import fmean
 
 from evolve.core.records import Candidate, Credit, Edit, Idea, number
 from evolve.errors import InputError
-from evolve.reports.documents import Document, added_and_dropped, credit_fields
+from evolve.reports.documents import Document, added_and_dropped, credit_fields, title_fields
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
@@ -40,10 +40,10 @@ def candidate_nodes(reader: RunReader, ids: list[str]) -> list[Document]:
     first_parents = {parent for candidate in found.values() for parent in candidate.parents[:1]}
     known = found | reader.some(Candidate, first_parents - found.keys())
     carried: dict[str, Document] = {
-        identity: {"idea": idea.id, "title": idea.title, **_edit_fields(edit)}
+        identity: {"idea": idea.id, "title": idea.title, "status": idea.status, **_edit_fields(edit)}
         for identity, (edit, idea) in reader.carried(known.values()).items()
     }
-    scores = reader.scores(ids)
+    scores, stopped = reader.scores(ids), reader.stopped_candidates()
     nodes = []
     for candidate in found.values():
         inherited = known[candidate.parents[0]].edits if candidate.parents else ()
@@ -56,10 +56,11 @@ def candidate_nodes(reader: RunReader, ids: list[str]) -> list[Document]:
                 "parents": list(candidate.parents),
                 "operator": candidate.operator,
                 "generation": candidate.generation,
-                "ideas": [carried[edit]["title"] for edit in candidate.edits],
+                **title_fields([(carried[edit]["title"], carried[edit]["knobs"]) for edit in candidate.edits]),
                 "added": [carried[edit] for edit in added],
                 "dropped": [carried[edit] for edit in dropped],
                 "executions": len(own),
+                "stopped": candidate.id in stopped,
                 "mean_score": fmean(valid) if valid else None,
             }
         )
@@ -72,6 +73,8 @@ def _edit_fields(edit: Edit) -> Document:
 
 def _idea_nodes(reader: RunReader, ids: list[str]) -> list[Document]:
     credits = reader.some(Credit, ids)
+    winner = reader.one(Candidate, reader.run.verdict.candidate)
+    winning = {edit.idea for edit in reader.some(Edit, winner.edits).values()}
     edits = defaultdict(list)
     for edit in reader.some(Edit, ids, field="idea").values():
         edits[edit.idea].append(_edit_fields(edit))
@@ -83,6 +86,7 @@ def _idea_nodes(reader: RunReader, ids: list[str]) -> list[Document]:
             "source": idea.source,
             "origin": idea.origin,
             "status": idea.status,
+            "in_winner": idea.id in winning,
             "proxy_scored": idea.status == "filtered",
             **credit_fields(credits.get(idea.id)),
             "edits": edits[idea.id],

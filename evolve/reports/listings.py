@@ -7,7 +7,7 @@ from typing import get_args
 from evolve.core.records import Candidate, Credit, Edit, Execution, Idea, IdeaStatus, Prediction
 from evolve.errors import InputError, nearest
 from evolve.reports import tries
-from evolve.reports.documents import Document, credit_fields
+from evolve.reports.documents import Document, credit_fields, title_fields
 from evolve.reports.summary import summary
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
@@ -64,16 +64,18 @@ def runs(store: Store) -> list[Document]:
         overview = summary(store, run)
         own = {key: overview[key] for key in ("run", "task", "status", "executions", "metric")}
         best = {key: overview["best"][key] for key in ("score", "gain", "interval", "confirmed")}
-        listed.append(own | best | {"created_at": run.created_at})
+        listed.append(own | best | {"created_at": run.created_at, "caveats": overview["best"]["caveats"]})
     return listed
 
 
 def execution_documents(reader: RunReader, found: list[Execution]) -> list[Document]:
-    titles = reader.titles(execution.candidate for execution in found)
+    carried = reader.titles(execution.candidate for execution in found)
+    titles = {candidate: title_fields(ideas) for candidate, ideas in carried.items()}
     names = [field.name for field in fields(Execution)]
     return [
-        {"id": execution.id, "candidate": execution.candidate, "ideas": titles[execution.candidate]}
+        {"id": execution.id, "candidate": execution.candidate, "ideas": titles[execution.candidate]["ideas"]}
         | {name: getattr(execution, name) for name in names}
+        | {"as_run": titles[execution.candidate]["as_run"]}
         for execution in found
     ]
 
@@ -82,7 +84,8 @@ def idea_documents(reader: RunReader) -> list[Document]:
     edits = {edit.id: edit for edit in reader.every(Edit)}
     credits = {credit.id: credit for credit in reader.every(Credit)}
     predictions = {prediction.id: prediction.effect for prediction in reader.every(Prediction)}
-    winning = {edits[edit].idea for edit in reader.one(Candidate, reader.run.verdict.candidate).edits}
+    winner = reader.one(Candidate, reader.run.verdict.candidate)
+    winning = {edits[edit].idea: edits[edit].knobs for edit in winner.edits}
     failures = tries.failures(reader, edits)
     departures: dict[str, dict[str, None]] = defaultdict(dict)
     for edit in edits.values():
@@ -97,6 +100,7 @@ def idea_documents(reader: RunReader) -> list[Document]:
             "status": idea.status,
             "reason": idea.reason or failures.get(idea.id),
             "in_winner": idea.id in winning,
+            "knobs": winning.get(idea.id, {}),
             "origin": idea.origin,
             "parents": list(idea.parents),
             "rationale": idea.rationale,

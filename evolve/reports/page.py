@@ -24,6 +24,7 @@ _CAUSE_BY_STATUS = {
     "screened-out": "Held back by a screening stage",
     "filtered": "Proxy-scored, and never executed",
     "repeat": "Repeated an earlier idea, or what the code does",
+    "flagged": "Flagged by the audit (model-labelled), and set aside",
     "banned": "Banned by a person",
 }
 
@@ -97,6 +98,8 @@ def _cause(idea: Document) -> str | None:
         return _CAUSE_BY_STATUS.get(idea["status"])
     if re.match(r"Execution \w+ failed", idea["reason"] or ""):
         return "Crashed or timed out"
+    if re.match(r"Execution \w+ was stopped", idea["reason"] or ""):
+        return "Stopped early, since its curve was hopeless"
     if idea["interval"] and idea["interval"][1] < 0:
         return "Ran, and made the score worse"
     if idea["interval"] and idea["interval"][0] <= 0:

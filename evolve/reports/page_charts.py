@@ -44,12 +44,13 @@ def _progress(view: View) -> Document | None:
     signed = [(sign * capped(e.metrics[name]), e.candidate) for e in ran if e.status == "ok"]
     floor = _floor([score for score, _ in signed], [score for score, candidate in signed if candidate == BASELINE])
     series: dict[str, list[Point]] = {
-        key: [] for key in ("search", "outliers", "winner", "baseline", "ablation", "failed")
+        key: [] for key in ("search", "outliers", "winner", "baseline", "ablation", "failed", "stopped")
     }
     for execution in ran:
         x, candidate = number(execution.id), execution.candidate
         if execution.status != "ok":
-            series["failed"].append((x, 0, f"{view.label(candidate)} ({execution.status})", candidate))
+            strip = series["stopped" if execution.status == "stopped" else "failed"]
+            strip.append((x, 0, f"{view.label(candidate)} ({execution.status})", candidate))
             continue
         score = capped(execution.metrics[name])
         kind = "outliers" if sign * score < floor else _series(execution)
@@ -81,8 +82,8 @@ def _best_so_far(view: View, ran: list[Execution]) -> list[tuple[int, float]]:
     name, sign = view.objective
     searched = [execution for execution in ran if execution.purpose in SEARCHED]
     steps: list[tuple[int, float]] = []
-    for execution in searched:
-        if execution.status == "ok" and all(limit.holds(execution.metrics) for limit in view.run.spec.fitness.limits):
+    for execution in (each for each in searched if each.status == "ok" and not view.ledger.is_barred(each.candidate)):
+        if all(limit.holds(execution.metrics) for limit in view.run.spec.fitness.limits):
             score = capped(execution.metrics[name])
             if not steps or sign * score > sign * steps[-1][1]:
                 steps.append((number(execution.id), score))
@@ -95,12 +96,12 @@ def _effects(view: View) -> Document | None:
     rows = [
         {
             "id": idea["id"],
-            "title": one_line(idea["title"], 80),
+            "title": view.title(idea["id"], 80),
             "effect": idea["effect"],
             **dict(zip(("low", "high"), idea["interval"] or [idea["effect"]] * 2, strict=True)),
             "kept": idea["in_winner"],
             "ablated": idea["basis"] == "ablated",
-            "hover": f"{one_line(idea['title'], 50)}: {wording.measured(idea['effect'], idea['interval'])}",
+            "hover": f"{view.title(idea['id'], 50)}: {wording.effect(idea)}",
         }
         for idea in shown
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from evolve.core.patch import diff_text
 from evolve.core.records import BASELINE, TRY
-from evolve.core.text import printable
+from evolve.core.text import one_line, printable
 from evolve.reports import wording
 from evolve.reports.documents import Document
 from evolve.reports.page_view import View
@@ -49,7 +49,7 @@ def _candidate(view: View, candidate: str, limit: int) -> Document:
     executions = [execution for execution in view.ledger.executions_of(candidate) if execution.status != "queued"]
     how = "a first try of an idea" if own.operator == TRY else f"made by {printable(own.operator)}"
     detail: Document = {
-        "result": _result(view, candidate, limit),
+        "result": " ".join([_result(view, candidate, limit), *_qualifications(view, candidate)]),
         "origin": "The baseline" if candidate == BASELINE else f"{wording.count(len(own.edits), 'idea')}; {how},",
         "parents": own.parents,
         "added": added,
@@ -69,7 +69,17 @@ def _result(view: View, candidate: str, limit: int) -> str:
     if candidate in view.scores:
         return f"Mean {wording.values(view.scores[candidate])}."
     failure = view.failure(candidate)
+    if not failure and any(execution.status == "stopped" for execution in view.ledger.executions_of(candidate)):
+        return "It was stopped early, since its curve was hopeless, and has no score."
     return f"Failed: {_head(failure, limit)}" if failure else "It has no score from a full execution."
+
+
+def _qualifications(view: View, candidate: str) -> Iterable[str]:
+    if view.ledger.is_barred(candidate):
+        yield "It cannot win, because of a ban or an audit's flag."
+    edits = (view.ledger.edits[edit] for edit in view.ledger.candidates[candidate].edits)
+    if tuned := "; ".join(wording.tuned(edit.knobs) for edit in edits if edit.knobs):
+        yield f"It ran with {one_line(tuned, 300)}."
 
 
 def _ideas(view: View, ideas: Iterable[str], limit: int) -> Document:
@@ -87,6 +97,8 @@ def _ideas(view: View, ideas: Iterable[str], limit: int) -> Document:
 def _facts(idea: Document) -> Iterable[str]:
     gain, chance = idea["forecast"]["gain"], idea["forecast"]["chance"]
     yield f"Idea {idea['id']}, source {idea['source']}, {idea['status']}."
+    if idea["knobs"]:
+        yield f"In the best candidate it is tuned to {wording.tuned(idea['knobs'])}."
     if idea["parents"]:
         yield f"Derived from {', '.join(idea['parents'])}."
     yield f"Effect: {wording.effect(idea)}."

@@ -7,7 +7,7 @@ from statistics import fmean
 from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
-from evolve.core.records import BASELINE
+from evolve.core.records import BARRED, BASELINE
 from evolve.core.stats import capped
 from evolve.core.text import one_line
 from evolve.reports import listings, wording
@@ -69,10 +69,17 @@ class View:
         added, dropped = added_and_dropped(own.edits, inherited, lambda edit: edits[edit].idea)
         return [edits[edit].idea for edit in added], [edits[edit].idea for edit in dropped]
 
+    def title(self, idea: str, limit: int | None = None) -> str:
+        """An idea's title, with its tuned values in the winner. It begins with a warning if the idea is barred."""
+        listed = self.ideas[idea]
+        barred = f"[{listed['status']}] " * (listed["status"] in BARRED)
+        return barred + wording.titled(listed["title"], listed["knobs"], limit)
+
     def label(self, candidate: str) -> str:
         """A short label for a chart: the candidate's id, with the one idea that it adds or else how it was made."""
         added, dropped = self.changes(candidate)
+        own, name = self.ledger.candidates[candidate], candidate + " [set aside]" * self.ledger.is_barred(candidate)
         if len(added) == 1 and not dropped:
-            return f"{candidate}: {one_line(self.ledger.ideas[added[0]].title, 60)}"
-        own = self.ledger.candidates[candidate]
-        return f"{candidate}: {one_line(own.operator, 30)}, {wording.count(len(own.edits), 'idea')}"
+            edit = next(edit for edit in map(self.ledger.edits.__getitem__, own.edits) if edit.idea == added[0])
+            return f"{name}: {wording.titled(self.ledger.ideas[edit.idea].title, edit.knobs, 60)}"
+        return f"{name}: {one_line(own.operator, 30)}, {wording.count(len(own.edits), 'idea')}"

@@ -3,9 +3,10 @@
 from collections import Counter
 from statistics import fmean
 
-from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain
+from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain, Idea
 from evolve.reports import tries
-from evolve.reports.documents import Document, credit_fields
+from evolve.reports.caveats import caveats, set_aside
+from evolve.reports.documents import Document, credit_fields, title_fields
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
@@ -17,6 +18,7 @@ def summary(store: Store, run: StoredRun) -> Document:
     with store.read(run) as reader:
         baseline = _baseline_score(reader)
         titles = reader.titles([*verdict.front, *filter(None, [verdict.simpler])])
+        dropped = reader.some(Idea, verdict.dropped)
         return {
             "run": run.name,
             "task": run.task_name,
@@ -41,11 +43,17 @@ def summary(store: Store, run: StoredRun) -> Document:
             "held_out": _gain(verdict.held_out),
             "other_objectives": [_gain(gain) for gain in verdict.gains[1:] if verdict.candidate != BASELINE],
             "front": [
-                {"candidate": candidate, "ideas": titles[candidate], "metrics": metrics}
+                {"candidate": candidate, **title_fields(titles[candidate]), "metrics": metrics}
                 for candidate, metrics in verdict.front.items()
             ],
             "simpler": verdict.simpler
-            and {"candidate": verdict.simpler, "ideas": titles[verdict.simpler], **_figures(verdict.simpler_gain)},
+            and {
+                "candidate": verdict.simpler,
+                **title_fields(titles[verdict.simpler]),
+                **_figures(verdict.simpler_gain),
+            },
+            "dropped": [{"idea": idea, "title": dropped[idea].title} for idea in verdict.dropped],
+            "flagged": set_aside(reader),
             "noise": verdict.noise,
             "isolation": reader.isolations(),
             "cost": _cost(reader),
@@ -55,12 +63,13 @@ def summary(store: Store, run: StoredRun) -> Document:
 
 
 def changes(reader: RunReader, candidate: Candidate) -> list[Document]:
-    """A candidate's ideas in the order applied, each with its effect and its tuned values."""
+    """A candidate's ideas in the order applied, with their effects, tuned values and, in the winner, shares."""
     carried = reader.carried([candidate])
     credits = reader.some(Credit, (idea.id for _, idea in carried.values()))
     first = tries.first_changes(reader, [credit.id for credit in credits.values() if credit.basis == "entangled"])
+    shares = {credit.id: credit.share for credit in credits.values() if candidate.id == reader.run.verdict.candidate}
     return [
-        {"idea": idea.id, "title": idea.title, **credit_fields(credits.get(idea.id))}
+        {"idea": idea.id, "title": idea.title, "share": shares.get(idea.id), **credit_fields(credits.get(idea.id))}
         | {"first_change": first.get(idea.id), "knobs": edit.knobs}
         for edit, idea in map(carried.__getitem__, candidate.edits)
     ]
@@ -68,7 +77,8 @@ def changes(reader: RunReader, candidate: Candidate) -> list[Document]:
 
 def _best(reader: RunReader, baseline: float | None) -> Document:
     verdict = reader.run.verdict
-    carried = changes(reader, reader.one(Candidate, verdict.candidate))
+    candidate = reader.one(Candidate, verdict.candidate)
+    carried = changes(reader, candidate)
     if verdict.candidate != BASELINE:
         figures = _figures(verdict.gains[0] if verdict.gains else None)
     elif reader.run.status == "finished" or verdict.gains:
@@ -80,6 +90,7 @@ def _best(reader: RunReader, baseline: float | None) -> Document:
         "ideas": [change["title"] for change in carried],
         **figures,
         "confirmed": verdict.confirmed and bool(figures["seeds"]),
+        "caveats": caveats(reader, candidate),
         "estimate": verdict.estimate,
         "changes": carried,
     }
@@ -87,8 +98,9 @@ def _best(reader: RunReader, baseline: float | None) -> Document:
 
 def _figures(gain: Gain | None) -> Document:
     if gain is None:
-        return {"score": None, "gain": None, "interval": None, "seeds": 0}
-    return {"score": gain.score, "gain": gain.gain, "interval": list(gain.interval), "seeds": gain.seeds}
+        return {"score": None, "gain": None, "interval": None, "seeds": 0, "earlier": 0}
+    evidence = {"interval": list(gain.interval), "seeds": gain.seeds, "earlier": gain.earlier}
+    return {"score": gain.score, "gain": gain.gain, **evidence}
 
 
 def _gain(gain: Gain | None) -> Document | None:
@@ -96,7 +108,7 @@ def _gain(gain: Gain | None) -> Document | None:
 
 
 def _baseline_score(reader: RunReader) -> float | None:
-    """The baseline's mean score. Beside a measured winner it comes from the same seeds, so they differ by the gain."""
+    """The baseline's mean score. Beside a measured winner it is the one compared, so they differ by the gain."""
     verdict = reader.run.verdict
     if verdict.gains and verdict.candidate != BASELINE:
         return verdict.gains[0].baseline
@@ -117,12 +129,13 @@ def _counts(reader: RunReader) -> Document:
 
 
 def _cost(reader: RunReader) -> Document:
-    seconds, cpu_seconds = reader.execution_seconds()
+    seconds, cpu_seconds, seconds_saved = reader.execution_seconds()
     totals = reader.call_totals()
     return {
         "seconds": reader.run.seconds,
         "execution_seconds": seconds,
         "cpu_seconds": cpu_seconds,
+        "seconds_saved": seconds_saved,
         "calls": totals.calls,
         "tokens": totals.tokens,
         "dollars": totals.dollars if all(model.has_price for model in reader.run.settings.models) else None,

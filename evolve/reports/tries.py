@@ -10,14 +10,15 @@ from evolve.store.queries import RunReader
 
 
 def failures(reader: RunReader, edits: dict[str, Edit]) -> dict[str, str]:
-    """The reason for the latest failure of each idea that was tried and never gave a score, by the idea's id."""
+    """How the latest try ended, for each idea that was tried and never gave a score, by the idea's id."""
     reasons, worked = {}, set()
     for tried in reader.tries():
         idea = edits[tried.edit].idea
         if tried.status == "ok":
             worked.add(idea)
         else:
-            reasons[idea] = f"Execution {tried.execution} failed: {tried.reason or tried.status}"
+            ending = "was stopped early" if tried.status == "stopped" else "failed"
+            reasons[idea] = f"Execution {tried.execution} {ending}: {tried.reason or tried.status}"
     return {idea: reason for idea, reason in reasons.items() if idea not in worked}
 
 

@@ -20,13 +20,27 @@ def signed(value: float | None) -> str:
     return "-" if value is None else f"{value + 0.0:+.4g}"
 
 
+def is_exact(interval: Sequence[float] | None) -> bool:
+    """Whether an interval has no width, beyond the rounding of floats."""
+    return interval is not None and math.isclose(*interval, rel_tol=1e-7, abs_tol=1e-13)
+
+
 def span(interval: Sequence[float] | None) -> str:
-    return " to ".join(map(signed, interval)) if interval else "-"
+    """An interval's ends, with enough digits to tell them apart."""
+    if not interval or is_exact(interval):
+        return "exact" if interval else "-"
+    ends = ([f"{end + 0.0:+.{digits}g}" for end in interval] for digits in range(4, 10))
+    return " to ".join(next(pair for pair in ends if pair[0] != pair[1]))
 
 
 def rounded(value: float | None, interval: Sequence[float] | None) -> tuple[str, str]:
     """A value and its interval for a table, without the digits that the interval's width makes meaningless."""
-    if value is None or not interval or not 1e-4 <= (reach := (interval[1] - interval[0]) / 2) < 1e6:
+    if (
+        value is None
+        or not interval
+        or is_exact(interval)
+        or not 1e-4 <= (reach := (interval[1] - interval[0]) / 2) < 1e6
+    ):
         return signed(value), span(interval)
     places = max(0, 1 - math.floor(math.log10(reach)))
 
@@ -40,11 +54,40 @@ def rounded(value: float | None, interval: Sequence[float] | None) -> tuple[str,
 
 
 def measured(value: float, interval: Sequence[float] | None) -> str:
-    return signed(value) + (f" (95% interval {span(interval)})" if interval else "")
+    return signed(value) + (f" (95% interval {span(interval)})" if interval and not is_exact(interval) else "")
 
 
 def values(named: Mapping[str, float]) -> str:
     return ", ".join(f"{one_line(name)} = {figure(value)}" for name, value in named.items())
+
+
+def tuned(knobs: Mapping[str, float]) -> str:
+    """Knob values with all their digits, as they stand in the code."""
+    return ", ".join(f"{one_line(name)} = {value:.15g}" for name, value in knobs.items())
+
+
+def titled(title: str, knobs: Mapping[str, float], limit: int | None = None) -> str:
+    """A title with the values that really ran, since it may name others. `limit` shortens the title alone."""
+    return one_line(title, limit) + (f" (tuned: {tuned(knobs)})" if knobs else "")
+
+
+def shares(changes: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each idea's share and then their sum, to the same decimal place. Empty unless every idea has a share."""
+    parts = [change["share"] for change in changes]
+    if not parts or None in parts:
+        return []
+    parts.append(math.fsum(parts))
+    if not 1e-4 <= (largest := max(map(abs, parts))) < 1e6:
+        return list(map(signed, parts))
+    places = max(0, 2 - math.floor(math.log10(largest)))
+    return [f"{round(part, places) + 0.0:+.{places}f}" for part in parts]
+
+
+def total(best: Mapping[str, Any]) -> str:
+    """What the shares add up to. Until a gain has been measured, they divide the search's estimate of it."""
+    added = math.fsum(change["share"] or 0 for change in best["changes"])
+    is_gain = best["gain"] is not None and math.isclose(added, best["gain"], rel_tol=1e-3)
+    return "the gain" if is_gain else "the estimated gain"
 
 
 def effect(idea: Mapping[str, Any]) -> str:
@@ -54,7 +97,9 @@ def effect(idea: Mapping[str, Any]) -> str:
     if idea["effect"] is None:
         return "entangled with other ideas, so it has no number" if idea["basis"] == "entangled" else "not measured"
     basis = "measured by ablation" if idea["basis"] == "ablated" else "estimated from the search"
-    return f"{measured(idea['effect'], idea['interval'])}, {basis}"
+    where = "" if idea.get("in_winner", True) else " if added to the winner"
+    where += f" in place of {' and '.join(idea['replaces'])}" if idea["replaces"] else ""
+    return f"{measured(idea['effect'], idea['interval'])}{where}, {basis}"
 
 
 def comparison(metric: str, figures: Mapping[str, Any], baseline: float | None) -> str:
@@ -81,5 +126,23 @@ def finding(summary: Mapping[str, Any]) -> str:
         return f"{lead} The search estimates its {metric} at {scores}."
     evidence = f"on {count(best['seeds'], fresh)}, {comparison(metric, best, summary['baseline'])}"
     if best["confirmed"]:
-        return f"The gain is confirmed: {evidence}."
-    return f"No gain was shown: {evidence}{', which may be luck' * (best['gain'] > 0)}."
+        return f"The gain is confirmed: {evidence}.{_kind_of_evidence(summary)}"
+    return f"No gain was shown: {evidence}{', which may be luck' * (best['gain'] > 0)}.{_kind_of_evidence(summary)}"
+
+
+def _kind_of_evidence(summary: Mapping[str, Any]) -> str:
+    """A further sentence, unless the evidence is the usual interval from paired seeds."""
+    best = summary["best"]
+    if is_exact(best["interval"]) and summary["noise"] == 0:
+        return " The score is exact: it was repeated and did not vary, so the gain needs no interval."
+    if best["earlier"]:
+        dates = "date" if best["earlier"] > 1 else "dates"
+        return f" The seeds are not paired: {best['earlier']:,} of the baseline's scores {dates} from the search."
+    return " The gain was the same on every seed, which gives no interval." if is_exact(best["interval"]) else ""
+
+
+def carried_over(held_out: Mapping[str, Any] | None) -> str | None:
+    """A sentence if the gain was also shown on held-out data. Any other outcome there is a caveat."""
+    if not held_out or held_out["interval"][0] <= 0:
+        return None
+    return f"The gain carries over to held-out data: {comparison(held_out['metric'], held_out, held_out['baseline'])}."

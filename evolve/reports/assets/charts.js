@@ -27,7 +27,8 @@ function line(name, points, style, more) {
 }
 
 const CHARTS = {
-  progress({ metric, search, outliers, winner, baseline, ablation, failed, best }) {
+  progress({ metric, search, outliers, winner, baseline, ablation, failed, stopped, best }) {
+    const strip = failed.length + stopped.length; // executions with no score lie in a strip below the rest
     const size = search.length > 600 ? 4 : 6;
     return {
       traces: [
@@ -38,10 +39,11 @@ const CHARTS = {
         dots("baseline", baseline, { color: colour("doubt"), size: 7 }),
         dots("ablation", ablation, { color: colour("muted"), symbol: "circle-open", size }),
         dots("failed", failed, { color: colour("bad"), symbol: "x-thin", size, line: { width: 1.3, color: colour("bad") } }, { yaxis: "y2" }),
+        dots("stopped early", stopped, { color: colour("muted"), symbol: "triangle-down-open", size }, { yaxis: "y2" }),
       ],
       layout: {
-        xaxis: axis("execution", { anchor: failed.length ? "y2" : "y" }),
-        yaxis: axis(metric, { domain: [failed.length ? 0.08 : 0, 1] }),
+        xaxis: axis("execution", { anchor: strip ? "y2" : "y" }),
+        yaxis: axis(metric, { domain: [strip ? 0.08 : 0, 1] }),
         yaxis2: { domain: [0, 0.06], visible: false, fixedrange: true },
       },
     };
