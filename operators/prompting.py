@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from evolve.core.snapshot import Snapshot
 from evolve.core.source import Source
 from evolve.core.text import one_line, storable
+from evolve.task.limits import marked_files
 from evolve.task.task import TASK_FILE, Task
 
 # In characters. The editable files are always shown whole, on top of these.
@@ -50,6 +51,7 @@ def render(template: str, briefing: Briefing, room: int, **job: Any) -> str:
             spec=task.spec,
             fitness=task.spec.fitness,
             files={path: readable(content) for path, content in sorted(briefing.code.files.items())},
+            marked=marked_files(task.baseline),
             context=context,
             other_files=names[:shown] + ["and more"] * (0 < shown < len(names)),
             guidance=fitting([clip(note, _MOST_GUIDANCE - 1) for note in reversed(briefing.guidance)], _MOST_GUIDANCE),

@@ -7,7 +7,7 @@ from evolve.api.files import write_file
 from evolve.errors import InputError
 from evolve.task.autoresearch import autoresearch
 from evolve.task.draft import Draft
-from evolve.task.guess import guess
+from evolve.task.guess import guess, worth_protecting
 from evolve.task.other_tools import openevolve, shinka
 from evolve.task.survey import Survey
 from evolve.task.task import TASK_FILE
@@ -31,12 +31,14 @@ def init(folder: str | Path = ".") -> dict[str, Any]:
     draft = shinka(survey) or openevolve(survey) or autoresearch(survey) or guess(survey)
     draft.data += survey.data()
     draft.python = survey.environment
+    draft.protect = worth_protecting(survey, draft)
     _share_go_cache(draft)
     write_file(path, draft.toml().encode(), replace=False)
     return {
         "path": str(path),
         "kind": draft.kind,
         "editable": draft.editable,
+        "protect": draft.protect,
         "command": draft.command or None,
         "function": draft.function or None,
         "objective": draft.objective or None,

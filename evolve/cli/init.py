@@ -66,6 +66,8 @@ def _show_task_file(document: dict[str, Any]) -> None:
         say(f"This is a task for {document['kind']}. Its files stay as they are.")
     if document["editable"]:
         say(f"Ideas may change: {', '.join(document['editable'])}")
+    if document["protect"]:
+        say(f"Worth protecting from ideas (uncomment the line 'protected'): {', '.join(document['protect'])}")
     if scorer := document["command"] or document["function"]:
         say(f"The score comes from: {scorer}")
     if document["objective"]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from evolve.core.ledger import Ledger
 from evolve.core.settings import Settings
 from evolve.ideation.comments import without_comments
+from evolve.task.limits import END, START, half_marked_files
 from evolve.task.seeds import fixed_seeds, is_program
 from evolve.task.task import TASK_FILE, Task
 
@@ -20,6 +21,8 @@ def opening_warnings(task: Task, settings: Settings, ledger: Ledger) -> list[str
     spec, fitness = task.spec, task.spec.fitness
     unfit = [idea for idea in ledger.queue("proposed") if idea.origin == "inherited" and idea.reason]
     warnings = [f"Idea {idea.id}, {idea.title!r}: {idea.reason}" for idea in ledger.queue("unimplemented") + unfit]
+    for path in half_marked_files(task.baseline):
+        warnings.append(f"{path} has no {START} that an {END} follows, so ideas may change all of it.")
     waiting = ledger.count("proposed")
     if waiting and not (settings.models or spec.agent or fitness.manual):
         warnings.append(f"{waiting} of the ideas have no diff, and wait for a model to implement them.")

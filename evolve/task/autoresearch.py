@@ -52,7 +52,7 @@ def autoresearch(survey: Survey) -> Draft | None:
     draft.notes += [f"{path} is missing. Prepare the data first: executions cannot download." for path in missing]
     _share_hub_cache(draft, survey, script)
     if script in draft.editable:
-        draft.notes.append(f"{script} prints its own score, so read the winner's diff before you trust it.")
+        draft.notes.append(f"{script} prints its own score, so protect what computes it, and read the winner's diff.")
     return draft
 
 

@@ -21,6 +21,9 @@ goal = {goal}
 # Globs work. The model reads all of it. Leave out whatever computes the score.
 editable = {editable}
 
+# Python functions, classes and variables in those files that no idea may change: the evaluation, the budget.
+# protected = {protect}
+
 # Shown to the model, read-only.
 context = {context}
 
@@ -74,6 +77,7 @@ class Draft:
     kind: str | None = None  # the tool that the folder was written for
     goal: str = ""
     editable: list[str] = field(default_factory=list)
+    protect: list[str] = field(default_factory=list)  # only suggested, since a wrong entry would bar honest ideas
     context: list[str] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
     command: str = ""
@@ -108,6 +112,7 @@ class Draft:
             goal=_long_string(printable(self.goal).strip()[: _MAX_GOAL - 1]),
             editable_remark=self._remark("editable", "The files that ideas may change."),
             editable=_value(self.editable),
+            protect=_value(self.protect or ["train.py:evaluate", "train.py:max_steps"]),
             context=_value(self.context),
             data=_key("data", self.data, '["data", "~/.cache/corpus"]'),
             scorer_remark=self._remark(scorer_key, "What scores the code."),

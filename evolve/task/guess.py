@@ -6,6 +6,7 @@ import shlex
 from pathlib import PurePosixPath
 
 from evolve.task.draft import Draft
+from evolve.task.globs import matches
 from evolve.task.survey import MOST_LISTED, Survey, words
 
 _SCORING = {"score", "scorer", "scoring", "evaluate", "eval", "evaluator", "evaluation", "fitness"}
@@ -18,6 +19,10 @@ _SUPPORTING = {
     *("data", "dataset", "datasets", "dataloader", "loader", "prepare", "prep", "preprocess", "download"),
     *("setup", "noxfile", "doc", "docs", "examples", "build", "dist", "scripts", "vendor"),
 }
+_WORK = re.compile(
+    r"((max|num|n|total|train|training|eval|val|test|grad|gradient|accum|accumulation) )*"
+    r"(iters|iterations|steps|epochs|tokens|samples|repeats)|(\w+ )?budget|((total|eval) )?(batch|block) size|seq len"
+)
 
 
 def guess(survey: Survey) -> Draft:
@@ -34,6 +39,32 @@ def guess(survey: Survey) -> Draft:
         draft.likely["fitness.command"] = [name for name in scripts if telling.intersection(words(name))] or scripts
         draft.likely["editable"] = _globs(survey, sorted(sources, key=lambda name: name.count("/")))
     return draft
+
+
+def worth_protecting(survey: Survey, draft: Draft) -> list[str]:
+    """What seems to measure the score, or to fix the amount of work, in the programs that ideas may change."""
+    editable = tuple(draft.editable or draft.likely.get("editable", ()))
+    started = re.findall(r"[\w/.-]+", draft.command) or draft.likely.get("fitness.command", [])
+    programs = [name for name in survey.sources if name in started and matches(name, editable)]
+    found = []
+    for path in [name for name in programs if _TRAINING.intersection(words(name))] or programs:
+        for node in survey.tree(path).body:
+            if isinstance(node, ast.FunctionDef):
+                said = words(node.name)
+                if (
+                    _is_judging(node.name)
+                    or (said[:1] in (["estimate"], ["val"]) and "loss" in said)
+                    or said == ["get", "batch"]
+                ):
+                    found.append(f"{path}:{node.name}")
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                targets = map(ast.unparse, node.targets if isinstance(node, ast.Assign) else [node.target])
+                found += [
+                    f"{path}:{name}"
+                    for name in targets
+                    if name.isidentifier() and _WORK.fullmatch(" ".join(words(name)))
+                ]
+    return list(dict.fromkeys(found))[:MOST_LISTED]
 
 
 def is_named_for_judging(name: str) -> bool:

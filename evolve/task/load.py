@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from evolve.core.pace import announced
+from evolve.core.snapshot import Snapshot
 from evolve.core.text import decode, read_bytes
 from evolve.errors import InputError, nearest
+from evolve.task.definitions import module
 from evolve.task.files import data_paths, pack, task_files
 from evolve.task.functions import pickle_function
 from evolve.task.globs import matches
 from evolve.task.seeds import fixed_seeds
 from evolve.task.spec import PASSED_FUNCTION, TaskSpec
-from evolve.task.task import MAX_EDITABLE_BYTES, TASK_FILE, Task
+from evolve.task.task import MAX_EDITABLE_BYTES, TASK_FILE, Task, syntax_error
 from evolve.task.validation import validate
 
 MAX_TASK_FILE_BYTES = 2**20
@@ -51,6 +53,7 @@ def load_task(
         _check_globs(task)
     _check_functions(task)
     _check_seeds(task)
+    _check_protected(task)
     _check_results(task)
     return task
 
@@ -154,6 +157,18 @@ def _check_seeds(task: Task) -> None:
         if not seed.is_in(content):
             hint = nearest(f"{seed.path}:{seed.text}", fixed_seeds({seed.path: content}))
             raise InputError(f"{TASK_FILE}: 'seed' names the text {seed.text!r}, which is not in {seed.path}.{hint}")
+
+
+def _check_protected(task: Task) -> None:
+    for entry in task.spec.protected:
+        path, _, name = entry.rpartition(":")
+        _check_file(task, "protected", path)
+        content = task.read(path)
+        if problem := syntax_error(Snapshot({}), Snapshot({path: content})):
+            raise InputError(f"{TASK_FILE}: 'protected' names {entry!r}, but {problem}.")
+        if not module(content).defines(name):
+            hint = nearest(name, module(content).names)
+            raise InputError(f"{TASK_FILE}: 'protected' names {name!r}, which {path} does not define.{hint}")
 
 
 def _check_file(task: Task, key: str, path: str) -> None:

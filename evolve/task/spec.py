@@ -49,6 +49,16 @@ def _check_inside(path: str) -> str:
     return path.removeprefix("./")
 
 
+def _check_protected(entry: str) -> str:
+    path, _, name = (part.strip() for part in entry.rpartition(":"))
+    if not path.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(
+            f"{entry!r} does not name a Python function, class or variable; write it like 'train.py:evaluate' or "
+            "'model.py:Net.loss'. In any language, EVOLVE-BLOCK-START and EVOLVE-BLOCK-END mark what may change"
+        )
+    return f"{_check_inside(path)}:{name}"
+
+
 def _check_bounds(bounds: tuple[float, float]) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
         raise ValueError("the lower bound must come first")
@@ -189,6 +199,7 @@ class TaskSpec(Section):
     goal: Text = Field(max_length=20_000)
     name: Text | None = None  # runs and imported logs of the same name share history; the folder's name by default
     editable: Texts = ()
+    protected: Annotated[tuple[Annotated[str, AfterValidator(_check_protected)], ...], BeforeValidator(_listed)] = ()
     context: Texts = ()
     data: Texts = ()
     fitness: Fitness

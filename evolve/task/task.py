@@ -16,6 +16,7 @@ from evolve.core.snapshot import Snapshot, content_hash
 from evolve.core.text import printable
 from evolve.errors import EditError
 from evolve.task.globs import matches
+from evolve.task.limits import breach
 from evolve.task.spec import TaskSpec
 
 TASK_FILE = "evolve.toml"
@@ -94,7 +95,7 @@ class Task:
         for seed in self.spec.fitness.fixed_seeds:
             if seed.path in changed and not seed.is_in(after.files.get(seed.path, b"")):
                 raise EditError(f"{seed.text!r} must stay in {seed.path!r} as it is: each execution's seed goes there.")
-        if problem := syntax_error(before, after):
+        if problem := syntax_error(before, after) or breach(self.spec.protected, before, after):
             raise EditError(problem)
 
     def _collides(self, path: str, program: Snapshot) -> bool:
