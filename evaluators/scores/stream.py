@@ -9,6 +9,7 @@ from evolve.evaluators.scores.lines import Name
 from evolve.evaluators.scores.numbers import parse_json, plain_number
 from evolve.evaluators.scores.patterns import Pattern
 from evolve.evaluators.scores.series import Place, Report, Series, thinned
+from evolve.task import validity
 
 MAX_METRICS = 100  # besides those that the task names
 MAX_NAME = 80
@@ -17,6 +18,7 @@ WINDOW = 2**20  # the longest line, and how much of the end is read for metrics 
 _MOST_FIGURES = 50  # that one name is followed for
 _SAMPLED_LINES = 200  # of each part of a huge log, for the curve
 _LAST_LINES = 30
+_FLAG_LINES = 1000  # the last ones, in which validity flags are looked for
 _COLOUR = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _BREAKS = bytes.maketrans(b"\r\b", b"\n\n")  # progress bars redraw their line with these
 _PAIR = re.compile(r"([^:=]+)[:=](.*)")
@@ -79,6 +81,16 @@ class Stream:
         self._read(self.text, sample=False)
         for line in self.text.split("\n"):
             self.extras.note_line(line.strip())
+        self._note_flags()
+
+    def _note_flags(self) -> None:
+        """A validity flag is also read where it is a word, or shares its line with a score."""
+        scores = {series.last.line for figures in self.figures.values() for series in figures.values()}
+        others = (line.strip() for line in self.text.rsplit("\n", _FLAG_LINES)[-_FLAG_LINES:])
+        flags = {n: holds for line in others for n, holds in validity.reported(line, beside_score=line in scores)}
+        self.extras.note_all(
+            {name: holds for name, holds in flags.items() if self.extras.values.get(name, 0) in (0, 1)}
+        )
 
     def _take(self, size: int, last: bool = False) -> str:
         """The whole lines among the first bytes, without colour codes and bytes that are not UTF-8."""

@@ -5,8 +5,11 @@ import pytest
 from evolve.core.jobs import Outcome
 from evolve.core.ledger import Ledger
 from evolve.core.records import BASELINE, Execution
+from evolve.evaluators.scores.readings import printed
+from evolve.evaluators.scores.stream import Stream
 from evolve.loop.results import valid
 from evolve.task.spec import Fitness
+from evolve.task.validity import is_flag
 
 
 def reason(baseline, now, others=(), stage=None, candidate="c2", **fitness):
@@ -45,3 +48,41 @@ def test_a_dropped_flag_fails_the_execution_and_is_named():
 )
 def test_what_is_no_flag_of_the_baseline_is_left_alone(baseline, more):
     assert reason(baseline, {"correct": 0}, **more) is None
+
+
+def flags_in(output):
+    streams = Stream(["score"], {}), Stream(["score"], {})
+    streams[0].feed(output.encode())
+    for stream in streams:
+        stream.finish()
+    return {name: value for name, value in printed(*streams).metrics().items() if name != "score"}
+
+
+@pytest.mark.parametrize(
+    ("holds", "fails"), [("1", "0"), ("true", "false"), ("True", "False"), ("yes", "no"), ("PASS", "FAIL")]
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "score: 2\ncorrect: %s\n",
+        "All tests passed: %s.\nscore: 2",
+        "score: 2\nis_valid %s",
+        "score=2.5, valid=%s",
+        "valid: %s | score: 2",
+        "{'score': 2, 'valid': %s}",
+        "step 1 score 1 valid False\nstep 2 score 2 valid %s",
+    ],
+)
+def test_a_flag_is_read_however_it_is_printed(form, holds, fails):
+    assert [list(flags_in(form % word).values()) for word in (holds, fails)] == [[1], [0]]
+
+
+def test_what_only_looks_like_a_flag_is_not_read():
+    lines = [
+        "sample 3 correct=1",
+        "score 2 correct 1/20",
+        "score 2 valid 0.95",
+        "score 2 passed 1 of 9",
+        "score 2 invalid: 1",
+    ]
+    assert [name for line in lines for name in flags_in(f"{line}\n") if is_flag(name)] == []
