@@ -15,6 +15,7 @@ from evolve.core.records import number
 from evolve.core.snapshot import Snapshot
 from evolve.core.view import LedgerView
 from evolve.operators.genome import Gene, Genes
+from evolve.task.limits import breach
 from evolve.task.task import syntax_error
 
 
@@ -24,7 +25,7 @@ class Program(NamedTuple):
 
 
 class ProgramBuilder:
-    """Each method that builds returns `None` if the edits conflict or the result does not parse."""
+    """A method that builds returns `None` on a conflict, a syntax error, or a change to what is protected."""
 
     def __init__(self, ledger: LedgerView, genes: Genes) -> None:
         self._ledger = ledger
@@ -80,6 +81,9 @@ class ProgramBuilder:
         except Conflict:
             return None
         if syntax_error(start.snapshot, snapshot):
+            return None
+        # Taking an edit out is always allowed, since an older run may hold one that the task's limits would now refuse.
+        if not set(genes) <= set(start.genes) and breach(self._genes.spec.protected, start.snapshot, snapshot):
             return None
         return Program(snapshot, tuple(wanted[root] for root in [*had, *added] if root in wanted))
 

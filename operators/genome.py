@@ -18,6 +18,7 @@ from evolve.core.view import LedgerView
 from evolve.evaluators.surrogate import Inputs
 from evolve.evaluators.warp import Floats
 from evolve.operators.knobs import Knob, find_knobs, turned
+from evolve.task.limits import breach
 from evolve.task.spec import TaskSpec
 
 Mask = NDArray[np.bool_]
@@ -43,10 +44,9 @@ class Genes:
 
     def __init__(self, ledger: LedgerView, spec: TaskSpec) -> None:
         self._ledger = ledger
-        self._spec = spec
+        self.spec = spec
         self._genes: dict[str, Gene] = {}
         self._edits: dict[Gene, str] = {}
-        self._written: dict[str, str] = {}  # for each tuned edit, the one that its author wrote
         self._changes: dict[tuple[str, str], Edit] = {}
         self._knobs: dict[str, tuple[Knob, ...]] = {}
         # By a hash of their edits, since the sets themselves would fill the memory.
@@ -68,16 +68,19 @@ class Genes:
 
     def knobs(self, root: str) -> tuple[Knob, ...]:
         if root not in self._knobs:
-            edit, spec = self._ledger.edits[root], self._spec
-            fixed = spec.fitness.manual or edit.knobs
-            self._knobs[root] = () if fixed else find_knobs(*self.snapshots(Gene(root)), spec.knobs, edit.ranges)
+            spec, (before, after) = self.spec, self.snapshots(Gene(root))
+            found = (
+                () if spec.fitness.manual else find_knobs(before, after, spec.knobs, self._ledger.edits[root].ranges)
+            )
+            self._knobs[root] = tuple(knob for knob in found if not self._is_protected(knob, after))
         return self._knobs[root]
 
     def snapshots(self, gene: Gene) -> tuple[Snapshot, Snapshot]:
         """The files before and after the gene's edit."""
-        edit = self._ledger.edits[gene.root]
+        is_stored = bool(gene.values) and len(gene.values) > len(self.knobs(gene.root))  # see `_of_tuned`
+        edit = self._ledger.edits[self._edits[gene] if is_stored else gene.root]
         before, after = self._ledger.snapshot(edit.before), self._ledger.snapshot(edit.after)
-        return before, turned(after, self.knobs(gene.root), gene.values) if gene.values else after
+        return before, turned(after, self.knobs(gene.root), gene.values) if gene.values and not is_stored else after
 
     def edits(self, genes: Iterable[Gene], parent: Iterable[Gene] = ()) -> list[str | TunedEdit]:
         """The id of each gene's edit. A gene with new values gets a new edit, which revises the parent's."""
@@ -94,6 +97,11 @@ class Genes:
             self._candidates[hash(frozenset(candidate.edits))] = candidate.id
         return self._candidates.get(hash(frozenset(map(self._edits.get, genes))))
 
+    def _is_protected(self, knob: Knob, after: Snapshot) -> bool:
+        """An edit cannot change a protected name, but it can rewrite that name's line and declare it as a knob."""
+        protected = self.spec.protected
+        return bool(protected and breach(protected, after, turned(after, [knob], [knob.value + 1])))
+
     def _tuned(self, gene: Gene, revises: str) -> TunedEdit:
         knobs = {knob.name: value for knob, value in zip(self.knobs(gene.root), gene.values, strict=True)}
         return TunedEdit(self.idea(gene.root), *self.snapshots(gene), revises, knobs)
@@ -102,25 +110,28 @@ class Genes:
         while len(self._genes) < len(self._ledger.edits):
             edit = self._ledger.edits[f"d{len(self._genes) + 1}"]
             if edit.knobs and edit.revises:
-                self._written[edit.id] = self._written.get(edit.revises, edit.revises)
-                gene = self._stored(edit, self._written[edit.id])
+                gene = self._of_tuned(edit, self._genes[edit.revises].root)
             else:
                 gene = Gene(edit.id)
                 self._changes.setdefault((edit.before, edit.after), edit)
             self._genes[edit.id] = gene
             self._edits[gene] = edit.id
 
-    def _stored(self, tuned: Edit, root: str) -> Gene:
-        """The gene of a tuned edit. If its values do not fit the root's knobs, it is a root itself, with no knobs.
+    def _of_tuned(self, tuned: Edit, root: str) -> Gene:
+        """An earlier release tuned numbers that are no knobs now, and tuned others beyond today's ranges.
 
-        That happens in a run that an earlier release tuned by other rules, or that was tuned under other bounds.
+        Values cannot reproduce such an edit, so its gene ends with the edit's number, and stands for its stored code.
+        A child that is bred from it gets only the values that still fit.
         """
         knobs = self.knobs(root)
-        if tuned.knobs.keys() != {knob.name for knob in knobs}:
-            return Gene(tuned.id)
-        values = tuple(tuned.knobs[knob.name] for knob in knobs)
-        fits = all(v == knob.value or knob.least <= v <= knob.most for knob, v in zip(knobs, values, strict=True))
-        return Gene(root, values) if fits else Gene(tuned.id)
+        fitting = {
+            knob.name: value
+            for knob in knobs
+            if (value := tuned.knobs.get(knob.name)) is not None
+            and (value == knob.value or knob.least <= value <= knob.most)
+        }
+        values = tuple(fitting.get(knob.name, knob.value) for knob in knobs)
+        return Gene(root, values if len(fitting) == len(knobs) == len(tuned.knobs) else (*values, number(tuned.id)))
 
     def _layout(self, candidate: str) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """The numbers of a candidate's roots, and the keys and positions of its tuned knobs."""
@@ -129,7 +140,7 @@ class Genes:
             _knob_key(gene.root, place): knob.position(value)
             for gene in genes
             if gene.values
-            for place, (knob, value) in enumerate(zip(self.knobs(gene.root), gene.values, strict=True))
+            for place, (knob, value) in enumerate(zip(self.knobs(gene.root), gene.values, strict=False))
         }
         roots = np.array([number(gene.root) for gene in genes], np.intp)
         return roots, np.array(list(tuned), np.intp), np.array(list(tuned.values()))

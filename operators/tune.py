@@ -13,7 +13,9 @@ from evolve.operators.genome import Genome, Space
 from evolve.operators.knobs import Knob
 
 
-def tune(parent: Genome, space: Space, stride: float | None, etas: Sequence[float], own_chance: float) -> Genome:
+def tune(
+    parent: Genome, space: Space, stride: float | None, etas: Sequence[float], own_chance: float, fine: bool = True
+) -> Genome:
     """A child with one or two knobs moved, as `nudge` does.
 
     With `own_chance` they belong to ideas that the parent carries. Otherwise any idea may come in with a new value,
@@ -23,26 +25,27 @@ def tune(parent: Genome, space: Space, stride: float | None, etas: Sequence[floa
     knobs = carried if carried and random.random() < own_chance else range(len(space.owners))
     mask, positions = parent.mask.copy(), parent.positions.copy()
     for knob in random.sample(knobs, min(len(knobs), random.choice((1, 1, 2)))):
-        positions[knob] = nudge(space.knobs[knob], positions[knob], stride, etas)
+        positions[knob] = nudge(space.knobs[knob], positions[knob], stride, etas, fine)
         mask[space.owners[knob]] = True
     return Genome(mask, positions, parent.parents)
 
 
-def nudge(knob: Knob, position: float, stride: float | None, etas: Sequence[float]) -> float:
+def nudge(knob: Knob, position: float, stride: float | None, etas: Sequence[float], fine: bool = True) -> float:
     """A position at most `stride` steps from this one or, without a stride, anywhere within the knob's bounds.
 
     One of `etas` is drawn for DEAP's polynomial mutation, in which a higher eta gives a smaller move.
+    The value is rounded as a person would. If that undoes the move it gets more digits, but only if `fine`: on a noisy
+    score, 0.801 cannot be told from 0.8.
     """
     low, high = knob.span
     position = min(max(position, low), high)
     if stride is not None:
         low, high = max(low, position - stride), min(high, position + stride)
     (moved,) = tools.mutPolynomialBounded([position], random.choice(etas), low, high, 1.0)[0]
-    # People write 0.23, so a value gets more digits only if the move would otherwise be lost.
-    for digits in (2, 3, 4):
+    for digits in (2, 3, 4) if fine else (2,):
         if (value := knob.at(moved, digits=digits)) != knob.at(position, digits=digits):
             return knob.position(value)
-    return knob.position(knob.at(moved, fine=True))
+    return knob.position(knob.at(moved, fine=True)) if fine else position
 
 
 def blend(knob: Knob, one: float, other: float) -> float:

@@ -10,6 +10,7 @@ from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line
 from evolve.export.program import Exported, Step
 from evolve.reports import wording
+from evolve.task.ranges import is_declaration
 
 
 class Commit(NamedTuple):
@@ -58,7 +59,11 @@ def _overwritten(step: Step, state: Snapshot) -> Snapshot:
 def _message(program: Exported, step: Step, *, separate: bool, last: bool) -> str:
     idea, edit, metric = step.idea, step.edit, program.task.spec.fitness.objectives[0].name
     paragraphs = [
-        *idea.rationale.split("\n\n"),
+        *(
+            paragraph
+            for paragraph in idea.rationale.split("\n\n")
+            if "\n" in paragraph or not is_declaration(paragraph)
+        ),
         edit.knobs and f"Tuned to {wording.tuned(edit.knobs)}, in place of any value that the idea names.",
         step.share and f"Its share is {step.share}.",
         f"Effect on {metric} (positive when better): {step.effect}.",

@@ -107,6 +107,13 @@ def test_momentum_stays_below_one_and_sizes_stay_divisible():
     assert {width.at(position / 7) % 8 for position in range(-7, 14)} == {0}
 
 
+def test_unless_fine_moves_are_wanted_a_value_keeps_two_digits():
+    (knob,) = knobs_of("rate = 2.0", "rate = 3.0")
+    with seeded("test"):
+        values = {knob.at(nudge(knob, 0, 0.1, (12.0,), fine=False), fine=True) for _ in range(50)}
+    assert values <= {2.9, 3.0, 3.1}
+
+
 def test_turning_a_knob_changes_no_other_byte():
     old, new = "é = 0.1\r\nb = 5 # 5\r\n", "é = 0.01\r\nb = 7 # 7\r\n"
     after = Snapshot({"train.py": new.encode()})

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -108,3 +109,13 @@ def test_an_edit_that_was_tuned_by_earlier_rules_still_combines_and_wins(written
     ledger.put(Execution("e1", candidate.id, 1, status="ok", metrics={"score": bench.program(candidate.id).beta}))
     bench.add("a", "\na = 0", "\na = 1")
     assert bench.source(bench.run(30).candidate) == f"{stored}\n\na = 1\n"
+
+
+def test_a_protected_name_is_not_tuned_even_where_an_idea_declares_it():
+    bench = Bench("limit = 0.5; rate = 0.001\n", lambda p: p.limit + p.rate)
+    bench.spec = bench.spec.model_copy(update={"protected": ("model.py:limit",)})
+    bench.add("faster", "0.001", "0.003")
+    bench.ledger.put(replace(bench.ledger.edits["d1"], ranges={"limit": [0.1, 0.9], "rate": [0.002, 0.01]}))
+    winner = bench.run(20).candidate
+    assert {bench.program(candidate).limit for candidate in bench.ledger.candidates} == {0.5}
+    assert bench.program(winner).rate > 0.003
