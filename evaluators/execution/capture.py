@@ -8,6 +8,7 @@ from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.sandbox.client import ERRORS, OUTPUT, RESULT
 from evolve.evaluators.scores.readings import Readings, printed
 from evolve.evaluators.scores.stream import WINDOW, Stream
+from evolve.evaluators.stopping.monitor import Monitor
 
 TAIL = 8192  # bytes of output that are kept
 _REPORT_EVERY = 2.0  # seconds
@@ -41,19 +42,26 @@ class Capture:
     """
 
     def __init__(
-        self, tail: Tail, secrets: Secrets, wanted: Iterable[str] = (), patterns: Mapping[str, str] | None = None
+        self,
+        tail: Tail,
+        secrets: Secrets,
+        wanted: Iterable[str] = (),
+        patterns: Mapping[str, str] | None = None,
+        monitor: Monitor | None = None,
     ) -> None:
-        self._tail, self._secrets = tail, secrets
+        self._tail, self._secrets, self._monitor = tail, secrets, monitor
         self._streams = {stream: Stream(wanted, patterns or {}) for stream in (OUTPUT, ERRORS)}
         self._held = dict.fromkeys((OUTPUT, ERRORS, RESULT), b"")
         self._errors = Tail()
         self.result = b""
 
-    def __call__(self, stream: int, chunk: bytes) -> None:
+    def __call__(self, stream: int, chunk: bytes) -> bool:
+        """Returns whether the process should be stopped early."""
         content = self._held[stream] + chunk
         cut = len(content) - self._secrets.unfinished(content)
         self._held[stream] = content[cut:]
         self._take(stream, content[:cut])
+        return bool(self._monitor and self._monitor.stopped)
 
     def finish(self) -> Readings:
         """Return the metrics that the process printed. Call this once, when the process has ended."""
@@ -82,5 +90,7 @@ class Capture:
             return
         self._streams[stream].feed(content)
         self._tail.add(content)
+        if self._monitor:
+            self._monitor.feed(stream, content)
         if stream == ERRORS:
             self._errors.add(content)

@@ -23,6 +23,7 @@ from evolve.evaluators.execution.workspace import MAX_KEPT_BYTES, kept_files
 from evolve.evaluators.sandbox.protocol import Exit, FunctionCall
 from evolve.evaluators.scores import results
 from evolve.evaluators.scores.scorer import Scorer
+from evolve.evaluators.stopping.monitor import Monitor
 from evolve.task.spec import PASSED_FUNCTION
 
 # A disk with fewer bytes free counts as full. An execution that wrote fewer bytes is not blamed for filling it.
@@ -119,9 +120,14 @@ class _Execution:
         if gives_score:
             results.discard(runner.area, fitness.results)
         pipelines = Pipelines(program, runner.area.root / "pipelines") if isinstance(program, str) else None
-        capture = Capture(self._tail, self._secrets, self._scorer.wanted if gives_score else (), fitness.patterns)
+        monitor = Monitor(self._job.cutoffs, fitness) if self._job.cutoffs else None
+        wanted = self._scorer.wanted if gives_score else ()
+        capture = Capture(self._tail, self._secrets, wanted, fitness.patterns, monitor)
         ending = self._run(role, pipelines.command if pipelines else program, capture)
         readings = capture.finish()
+        # A process that ended before the order to stop reached it keeps its own outcome.
+        if monitor and monitor.stopped and ending.exceeded == "cutoff":
+            return monitor.stopped
         inside = pipelines.failure(capture.errors()) if pipelines and not ending.exceeded else None
         if inside:
             ending = ending._replace(code=inside.code)

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from evolve.core.attempts import attempt
+from evolve.core.attempts import attempt_or_stop
 from evolve.core.patch import diff_text
 from evolve.core.records import TRY, Edit, Idea, Trial
 from evolve.core.view import LedgerView
@@ -43,8 +43,8 @@ class IdeaResult:
 class Experience:
     """Follows a ledger, and lists what each idea did, in the order that this became known.
 
-    An idea that was screened out counts with its stage's change. Were it left out, the proxy would learn nothing of
-    the very ideas that it should keep from the queue.
+    An idea that was screened out counts with its stage's change, and one that was stopped early with its bound. Were
+    they left out, the proxy would learn nothing of the very ideas that it should keep from the queue.
     """
 
     def __init__(self, ledger: LedgerView, fitness: Fitness) -> None:
@@ -79,7 +79,7 @@ class Experience:
         return [Trial(idea_text(self._ledger.ideas[idea]), result.change) for idea, result in results]
 
     def _result(self, idea: str) -> IdeaResult | None:
-        if full := attempt(self._ledger, self._objective, idea):
+        if full := attempt_or_stop(self._ledger, self._objective, idea):
             return IdeaResult(full.edit, full.change)
         if self._ledger.ideas[idea].status == "screened-out" and (reading := self._screenings.last_reading(idea)):
             return IdeaResult(self._ledger.edits_of(idea)[-1], reading.change(self._objective))

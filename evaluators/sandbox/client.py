@@ -67,10 +67,11 @@ class Supervisor:
                 log.seek(0)
                 raise StartError(log.read().decode(errors="replace").strip().rpartition("\n")[2]) from error
 
-    def run(self, order: Launch, output_limit: int, listen: Callable[[int, bytes], None]) -> Exit:
+    def run(self, order: Launch, output_limit: int, listen: Callable[[int, bytes], bool]) -> Exit:
         """Run a process until its whole tree is gone.
 
         `listen` gets each stream's bytes as they come, and empty bytes when the process has been silent for a while.
+        If it returns true, the process is ended.
         """
         with ExitStack() as stack:
             streams = self._send(order, stack)
@@ -102,8 +103,8 @@ class Supervisor:
             protocol.send(self._channel, order, inlets)
         return streams
 
-    def _follow(self, streams: list[int], output_limit: int, listen: Callable[[int, bytes], None]) -> Exit:
-        ending, size = None, 0
+    def _follow(self, streams: list[int], output_limit: int, listen: Callable[[int, bytes], bool]) -> Exit:
+        ending, size, asked = None, 0, False
         with selectors.PollSelector() as selector:
             selector.register(self._channel, selectors.EVENT_READ)
             for stream, outlet in enumerate(streams):
@@ -117,13 +118,13 @@ class Supervisor:
                         ending = self._answer(Exit)
                         selector.unregister(key.fd)
                     elif size <= output_limit and (chunk := os.read(key.fd, _CHUNK)):
-                        listen(key.data, chunk)
+                        is_hopeless = listen(key.data, chunk)
                         size += len(chunk)
-                        if size > output_limit:
-                            protocol.send(self._channel, "output")
+                        if not asked and (asked := is_hopeless or size > output_limit):
+                            protocol.send(self._channel, "cutoff" if is_hopeless else "output")
                     else:
                         selector.unregister(key.fd)
-        return ending._replace(exceeded="output") if size > output_limit else ending
+        return ending._replace(exceeded="output") if size > output_limit and ending.exceeded != "cutoff" else ending
 
     def _answer(self, kind: type[Answer]) -> Answer:
         message, _ = protocol.receive(self._channel)

@@ -57,7 +57,7 @@ class Exit(NamedTuple):
     """Sent once the whole tree is gone."""
 
     code: int  # the exit status, or minus the signal
-    exceeded: str | None  # "time", "memory", "disk" or "output"
+    exceeded: str | None  # "time", "memory", "disk", "output", or "cutoff" if it was stopped early
     cpu_seconds: float
     written: int
 

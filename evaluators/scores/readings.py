@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evolve.core.text import one_line
 from evolve.evaluators.scores import advice
@@ -22,6 +22,7 @@ class Reading:
     line: str = ""  # where the value came from
     form: str = ""  # its unit, and where it stood; empty for a bare number at the start of a line
     curve: tuple[float, ...] = ()
+    reports: int = 0  # how many values the curve had before it was thinned
 
 
 @dataclass
@@ -54,19 +55,21 @@ def returned(result: Mapping[str, object], wanted: Iterable[str], shown: Reading
     for name in wanted:
         if name.casefold() in by_name:
             series = Series()
-            earlier = shown.named[name].curve if name in shown.named else ()
+            progress = shown.named.get(name, Reading())
+            earlier = progress.curve
             last = Report.of("", by_name[name.casefold()])
             for order, value in enumerate(earlier[:-1] if earlier[-1:] == (last.value,) else earlier):
                 series.add(order, Report("", value))
             series.add(len(earlier), last)
-            readings.named[name] = last_of(name, series)
+            reading = last_of(name, series)
+            readings.named[name] = replace(reading, reports=reading.reports + progress.reports - len(earlier))
     return readings
 
 
 def last_of(name: str, series: Series, place: str = "", others: Sequence[Series] = ()) -> Reading:
     """The reading that a series ends in. An earlier report never stands in for the last."""
     last, before, line = series.last, series.before, _quoted(series.last)
-    curve = series.curve(others)
+    curve, reports = series.curve(others)
     if last.value is None:
         problem = f"last reported {name!r} in a form that is not one number: {line!r}.{advice.PATTERN}"
     elif not math.isfinite(last.value):
@@ -75,8 +78,8 @@ def last_of(name: str, series: Series, place: str = "", others: Sequence[Series]
     elif before and before.unit != last.unit and not last.plain:
         problem = f"changed the unit of {name!r}: {line!r} follows {_quoted(before)!r}.{advice.UNITS}"
     else:
-        return Reading(last.value, None, line, ", ".join(filter(None, (last.unit, last.split, place))), curve)
-    return Reading(problem=problem, line=line, curve=curve)
+        return Reading(last.value, None, line, ", ".join(filter(None, (last.unit, last.split, place))), curve, reports)
+    return Reading(problem=problem, line=line, curve=curve, reports=reports)
 
 
 def _choose(name: str, *streams: Figures) -> Reading | None:

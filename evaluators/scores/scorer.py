@@ -7,7 +7,7 @@ from evolve.evaluators.execution.workspace import Area
 from evolve.evaluators.sandbox.function import ERROR
 from evolve.evaluators.scores import advice, results
 from evolve.evaluators.scores.numbers import parse_json
-from evolve.evaluators.scores.readings import Readings, returned
+from evolve.evaluators.scores.readings import Reading, Readings, returned
 from evolve.task.spec import Fitness
 
 
@@ -68,6 +68,7 @@ class Scorer:
             forms={name: reading.form for name, reading in found.items() if reading.form},
             lines={name: reading.line for name, reading in found.items() if reading.line},
             curve=self.curve(readings),
+            reports=named.get(self.wanted[0], Reading()).reports,
         )
 
     def _absent(self, name: str, readings: Readings, output: str | None) -> str:

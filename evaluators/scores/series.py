@@ -70,13 +70,25 @@ class Series:
         if len(self._points) > 2 * CURVE_POINTS:
             self._points, self._stride = self._points[::2], 2 * self._stride
 
-    def curve(self, others: Iterable["Series"] = ()) -> tuple[float, ...]:
-        """The finite values up to the last, in its unit, with those that other series gave meanwhile."""
+    def curve(self, others: Iterable["Series"] = ()) -> tuple[tuple[float, ...], int]:
+        """The finite values up to the last, in its unit, with those that other series gave meanwhile.
+
+        They are thinned, and come with about how many there were.
+        """
         if self.readable is None:
-            return ()
-        points = sorted(point for series in (self, *others) for point in series._points if point[0] < self.order)
-        values = [*(value for _, value, unit in points if unit == self.readable.unit), self.last.value]
-        return tuple(thinned([value for value in values if value is not None and math.isfinite(value)], CURVE_POINTS))
+            return (), 0
+        points = sorted((*point, each._stride) for each in (self, *others) for point in each._points)
+        earlier = [
+            (value, stride)
+            for order, value, unit, stride in points
+            if order < self.order and unit == self.readable.unit
+        ]
+        finite = [
+            (value, stride)
+            for value, stride in (*earlier, (self.last.value, 1))
+            if value is not None and math.isfinite(value)
+        ]
+        return tuple(thinned([value for value, _ in finite], CURVE_POINTS)), sum(stride for _, stride in finite)
 
 
 def thinned(items: list[T], most: int) -> list[T]:

@@ -76,6 +76,12 @@ class Stream:
             cut = self._pending.find(b"\n", len(self._pending) - 2 * WINDOW, len(self._pending) - WINDOW) + 1
             self._read(self._take(cut or len(self._pending) - WINDOW), sample=True)
 
+    def follow(self, chunk: bytes) -> None:
+        """In the place of `feed`, this reads each line as soon as it is whole."""
+        self._pending += chunk.translate(_BREAKS)
+        if size := len(self._pending) if len(self._pending) > WINDOW else self._pending.rfind(b"\n") + 1:
+            self._read(self._take(size), sample=False)
+
     def finish(self) -> None:
         self.text = self._take(len(self._pending), last=True)
         self._read(self.text, sample=False)

@@ -40,6 +40,25 @@ def attempt(ledger: LedgerView, objective: Objective, idea: str) -> Attempt | No
     return failed
 
 
+def attempt_or_stop(ledger: LedgerView, objective: Objective, idea: str) -> Attempt | None:
+    """As `attempt`, but one that was stopped early counts too, unless another gave a score.
+
+    Its `change` is then no measurement, but the most that was likely.
+    """
+    full = attempt(ledger, objective, idea)
+    return full if full and full.change is not None else _stopped_attempt(ledger, objective, idea) or full
+
+
+def _stopped_attempt(ledger: LedgerView, objective: Objective, idea: str) -> Attempt | None:
+    for edit in ledger.edits_of(idea):
+        for candidate in () if edit.knobs else ledger.carriers_introducing(edit.id):
+            stopped = next((each for each in ledger.executions_of(candidate.id) if each.status == "stopped"), None)
+            base = _score(ledger, objective, candidate.parents[0])
+            if stopped and stopped.bound is not None and base is not None:
+                return Attempt(edit, stopped, objective.sign * (stopped.bound - base))
+    return None
+
+
 def _searched(ledger: LedgerView, candidate: str) -> list[Execution]:
     return [
         execution

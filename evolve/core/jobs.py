@@ -11,6 +11,26 @@ from evolve.core.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """What is hopeless once an execution has made so many reports, and has run for so long."""
+
+    report: int
+    seconds: float
+    # These are signed, so that higher is better.
+    cutoff: float  # an execution whose curve is below this is stopped
+    values: tuple[float, ...]  # rising
+    bounds: tuple[float, ...]  # for each of `values`, the best score that is still likely from there
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """When to stop an execution early, by the curve of its first objective."""
+
+    checkpoints: tuple[Checkpoint, ...]
+    reports: int  # how many a whole curve is expected to have
+
+
+@dataclass(frozen=True)
 class Job:
     """One execution: a program to run on one seed."""
 
@@ -21,6 +41,7 @@ class Job:
     variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task allows
     keep: bool = False  # bring back the files under `keep`
     watch: bool = False  # note which editable files are never opened
+    cutoffs: Cutoffs | None = None  # without them, it runs to its end
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evolve.core.jobs import Job, Outcome, allowed_variables
 from evolve.core.records import BASELINE, Execution
+from evolve.evaluators.stopping.rule import StoppingRule
 from evolve.executors.executor import Executor
 from evolve.loop.results import checked_baseline, comparable, usual_seconds, valid
 from evolve.loop.schedule import Schedule
@@ -20,6 +21,7 @@ class Dispatcher:
         scores = (e for e in reversed(self._ledger.finished) if e.status == "ok" and e.purpose != "manual")
         self._forms = {execution.command: execution.forms for execution in scores}
         self._rounds_with_files: set[int] = set()
+        self._stopping = StoppingRule(self._ledger, self._spec.fitness)
 
     def has_room(self) -> bool:
         return len(self._schedule.in_flight) < self._executor.capacity(usual_seconds(self._ledger))
@@ -28,7 +30,8 @@ class Dispatcher:
         snapshot = self._ledger.snapshot(self._ledger.candidates[execution.candidate].snapshot)
         keep = self._wants_files(execution)
         watch = not self._ledger.has_baseline  # to learn which editable files the scorer never opens
-        return Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch)
+        cutoffs = self._stopping.cutoffs(execution)
+        return Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch, cutoffs)
 
     def accept(self, name: str, outcome: Outcome) -> Outcome | None:
         """The outcome as it should be recorded: a score that cannot be trusted becomes a failure.

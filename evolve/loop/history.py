@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from evolve.core.attempts import attempt
+from evolve.core.attempts import attempt_or_stop
 from evolve.core.pace import paced
 from evolve.core.records import Trial
 from evolve.evaluators.proxy.experience import idea_text
@@ -46,6 +46,6 @@ def _trials(store: Store, run: StoredRun) -> list[Trial]:
     ledger = store.ledger(run)
     trials = []
     for idea in paced(list(ledger.ideas.values())[-TRIALS_PER_RUN:], f"Reading the ideas of run {run.name!r}"):
-        if tried := attempt(ledger, run.spec.fitness.objectives[0], idea.id):
+        if tried := attempt_or_stop(ledger, run.spec.fitness.objectives[0], idea.id):
             trials.append(Trial(idea_text(idea), tried.change))
     return trials

@@ -94,7 +94,7 @@ class SearchCoordinator(RunCoordinator):
             self._search.expect(max(0, left) * slots / seconds)
         # Two more waves of executions come beside the confirmation: those that are running, and the held-out check.
         waiting = max(0, len(self._schedule.in_flight) - slots)
-        needed = seconds * (math.ceil((waiting + self._search.reserve()) / slots) + 2)
+        needed = seconds * (math.ceil((waiting + self._search.reserve()) / slots) + 2) + self._ideas.audit_seconds
         if left < 2 * TICK_SECONDS:
             self._cut_short = reason
         elif left < needed + 4 * TICK_SECONDS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from evolve.core.attempts import Attempt, attempt
+from evolve.core.attempts import Attempt, attempt_or_stop
 from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
 from evolve.core.records import Idea
@@ -23,15 +23,21 @@ class Fate:
     attempt: Attempt | None
 
     @property
+    def stopped(self) -> bool:
+        return self.attempt is not None and self.attempt.execution.status == "stopped"
+
+    @property
     def change(self) -> float | None:
-        return None if self.attempt is None or self.attempt.change is None else _bounded(self.attempt.change)
+        """Only what was measured."""
+        change = None if self.attempt is None or self.stopped else self.attempt.change
+        return None if change is None else _bounded(change)
 
     @property
     def outcome(self) -> str:
         if self.attempt is None:
             return "not_implemented" if self.idea.status in ("unimplemented", "infeasible") else "not_executed"
         if self.change is None:
-            return "crashed"
+            return "no_gain" if self.stopped else "crashed"
         return "improved" if self.change > 0 else "no_gain"
 
     @property
@@ -41,13 +47,13 @@ class Fate:
 
 
 def fates(ledger: Ledger, objective: Objective) -> list[Fate]:
-    return [Fate(idea, attempt(ledger, objective, idea.id)) for idea in ledger.ideas.values()]
+    return [Fate(idea, attempt_or_stop(ledger, objective, idea.id)) for idea in ledger.ideas.values()]
 
 
 def forecast_ratings(ideas: list[Fate]) -> list[Rating]:
     """Forecasts as ratings before, and measurements as ratings after, for the executed ideas that nobody selected.
 
-    A crash has no effect to compare, but it counts as no success.
+    A crash or an early stop has no effect to compare, but it counts as no success.
     """
     ratings = []
     for fate in ideas:
@@ -97,6 +103,11 @@ def notes(ideas: list[Fate], share: dict[str, Any], objective: Objective) -> lis
         f"Both count only ideas that were due to run however they were rated, {sum(f.unselected for f in executed)} "
         f"of the {len(executed)} executed: starter ideas, added ideas and the random share.",
     ]
+    if stopped := sum(fate.stopped for fate in executed):
+        said.append(
+            f"{stopped} of the executed were stopped early. They count as no success and have no effect, so the "
+            "measured effects read high. `[fitness] stop_early = false` avoids that."
+        )
     if share["proposed"]:
         said.append(
             f"The random share is {share['drawn']} of the {share['proposed']} ideas proposed during the run "

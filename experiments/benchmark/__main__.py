@@ -14,7 +14,7 @@ from evolve.experiments.benchmark.pages import write_table
 from evolve.experiments.benchmark.peers.tools import install
 
 PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they need a work folder
-PARTS = (*PEER_PARTS, "simulated", "proxy", "scale", "growth")
+PARTS = (*PEER_PARTS, "simulated", "proxy", "stopping", "scale", "growth")
 PAGES = dict.fromkeys(PEER_PARTS, "peers") | {"growth": "scale"}  # any other part has a page of its own name
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from evolve.core.jobs import Job
+from evolve.executors.worker import Worker
 from evolve.experiments.benchmark.peers.drivers.harness import execute
 from evolve.experiments.benchmark.peers.problems import EXAMPLES
 from evolve.task.load import load_task
@@ -28,7 +30,7 @@ def run(folder, command, seed=0):
 
 def printed(finished):
     assert finished.returncode == 0, finished.stderr
-    name, value = finished.stdout.decode().split(": ")
+    name, value = finished.stdout.decode().splitlines()[-1].split(": ")
     return name, float(value)
 
 
@@ -41,6 +43,14 @@ def test_the_score_follows_the_seed_and_the_held_out_data_is_other_data(name, tm
     assert first == again != other
     assert first != held_out
     assert first[0] == held_out[0] == fitness.objectives[0].name
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_the_progress_lines_make_a_curve_that_ends_in_the_score(name):
+    task = load_task(EXAMPLES / name)
+    outcome = Worker(task).perform(Job(task.baseline, 1))
+    assert len(outcome.curve) == outcome.reports == 10
+    assert outcome.curve[-1] == outcome.metrics[task.spec.fitness.objectives[0].name]
 
 
 @pytest.mark.parametrize("name", LEARNERS)

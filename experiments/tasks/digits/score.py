@@ -13,6 +13,7 @@ TRAINING_IMAGES = 200
 TEST_IMAGES = 500
 STEPS = 300
 BATCH = 32
+REPORT_EVERY = 30  # steps; this curve lets a hopeless execution be stopped early
 
 
 def load_digits():
@@ -20,6 +21,13 @@ def load_digits():
     package = Path(find_spec("sklearn").origin).parent
     table = np.loadtxt(package / "datasets" / "data" / "digits.csv.gz", delimiter=",")
     return table[:, :64].reshape(-1, 8, 8), table[:, 64].astype(int)
+
+
+def accuracy(classifier, images, labels):
+    predicted = np.asarray(classifier.predict(images))
+    if predicted.shape != labels.shape:
+        raise ValueError(f"predict must return one label for each image, not an array of shape {predicted.shape}")
+    return float(np.mean(predicted == labels))
 
 
 def score(seed, held_out=False):
@@ -31,13 +39,11 @@ def score(seed, held_out=False):
 
     classifier = Classifier(model_rng)
     for step in range(STEPS):
+        if step and step % REPORT_EVERY == 0:
+            print(f"step {step}, accuracy {accuracy(classifier, images[test], labels[test])}")
         batch = data_rng.choice(training, BATCH)
         classifier.learn(images[batch], labels[batch], progress=step / STEPS)
-
-    predicted = np.asarray(classifier.predict(images[test]))
-    if predicted.shape != test.shape:
-        raise ValueError(f"predict must return one label for each image, not an array of shape {predicted.shape}")
-    return float(np.mean(predicted == labels[test]))
+    return accuracy(classifier, images[test], labels[test])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ TEST_CHARACTERS = 6000
 STEPS = 600
 BATCH = 64
 PROBES = 20
+REPORT_EVERY = 60  # steps; this curve lets a hopeless execution be stopped early
+REPORTED_CHARACTERS = 500
 
 
 def load_parts():
@@ -40,17 +42,26 @@ def checked_predictions(model, windows):
     return together / together.sum(axis=1, keepdims=True)
 
 
+def bits(predicted, targets):
+    return float(-np.log2(predicted[np.arange(len(targets)), targets]).mean())
+
+
 def score(seed, held_out=False):
     training, validation, unseen = load_parts()
     data_rng, model_rng = np.random.default_rng(seed).spawn(2)
 
+    # Progress is measured on training text, so that the model sees none of the text that scores it before the end.
+    sample = training[:: len(training) // REPORTED_CHARACTERS]
+
     model = LanguageModel(len(ALPHABET), model_rng)
     for step, batch in enumerate(data_rng.choice(len(training), (STEPS, BATCH), replace=False)):
+        if step and step % REPORT_EVERY == 0:
+            so_far = bits(checked_predictions(model, sample[:, :-1]), sample[:, -1])
+            print(f"step {step}, bits_per_character {so_far:.4f}")
         model.learn(training[batch, :-1], training[batch, -1], progress=step / STEPS)
 
     test = unseen if held_out else validation
-    predicted = checked_predictions(model, test[:, :-1])
-    return float(-np.log2(predicted[np.arange(len(test)), test[:, -1]]).mean())
+    return bits(checked_predictions(model, test[:, :-1]), test[:, -1])
 
 
 if __name__ == "__main__":
