@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
-from evolve.core.attempts import SEARCHED, Attempt, attempt
+from evolve.core.attempts import SEARCHED, Attempt, attempt_or_stop
 from evolve.core.ledger import Ledger
 from evolve.core.records import BARRED, BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
 from evolve.core.text import one_line, printable
@@ -105,7 +105,7 @@ class Findings:
         lines = [_title(idea), one_line(idea.rationale, 240)]
         if idea.expected_gain is not None:
             lines.append(f"Forecast: {idea.expected_gain:+.3g}")
-        if tried := attempt(self._ledger, self._objective, idea.id):
+        if tried := attempt_or_stop(self._ledger, self._objective, idea.id):
             lines += self._attempt(tried)
             lines.append(self._credit(idea.id, "Effect over all executions: "))
         else:
@@ -133,7 +133,7 @@ class Findings:
     def _attempt(self, tried: Attempt) -> list[str]:
         execution = tried.execution
         reason, log = self._visible(execution)
-        if tried.change is None:
+        if tried.change is None or execution.status != "ok":
             result = f"{execution.status}: {one_line(reason, 200)}"
         else:
             metrics = {name: execution.metrics[name] for name in self._shown(execution.metrics, 0)}
@@ -157,9 +157,12 @@ class Findings:
     def _brief(self, idea: Idea) -> str:
         if credit := self._credit(idea.id, ": "):
             return _title(idea) + credit
-        return _title(idea) + (
-            ": its effect could not be measured separately" if idea.status == "tried" else f": {_FATES[idea.status]}"
-        )
+        if idea.status != "tried":
+            return f"{_title(idea)}: {_FATES[idea.status]}"
+        tried = attempt_or_stop(self._ledger, self._objective, idea.id)
+        if tried and tried.execution.status == "stopped":
+            return f"{_title(idea)}: stopped early, since it was doing badly"
+        return f"{_title(idea)}: its effect could not be measured separately"
 
     def _credit(self, idea: str, lead: str) -> str:
         credit = self._credits.get(idea)

@@ -23,6 +23,7 @@ _MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "re
 class Site(NamedTuple):
     key: str  # equal for two sites that mean the same, whatever their comments and layout
     text: str  # its first line, for a message
+    line: int
 
 
 class _Statement(NamedTuple):
@@ -35,10 +36,15 @@ class _Statement(NamedTuple):
     header: str
     binds: set[str]
 
+    @property
+    def takes_in_others(self) -> bool:
+        """With `exec` or `import *`, the top-level names of another file can become this one's."""
+        return "*" in self.binds or any(isinstance(part, ast.Name) and part.id == "exec" for part in self.parts)
+
     def site(self, whole: bool = False) -> Site:
         meaning = ast.dump(self.node) if whole else self.header
         lines = (line for line in ast.unparse(self.node).split("\n") if line and not line.startswith("@"))
-        return Site(repr((self.scope, self.conditions, meaning)), next(lines))
+        return Site(repr((self.scope, self.conditions, meaning)), next(lines), getattr(self.node, "lineno", 0))
 
 
 class Module:
@@ -52,8 +58,7 @@ class Module:
             self._statements = []
         imports = (each for each in self._statements if isinstance(each.node, ast.ImportFrom))
         self.imported = {name for each in imports for name in each.binds}
-        # With `exec` or `import *`, the top-level names of another file can become its own.
-        self.takes_in_others = "*" in self.imported or any("exec(" in each.header for each in self._statements)
+        self.takes_in_others = any(each.takes_in_others for each in self._statements)
         # Each name that it defines, as `protected` would write it.
         self.names = [".".join((*each.scope, name)) for each in self._statements for name in sorted(each.binds)]
 
@@ -64,9 +69,13 @@ class Module:
         """Whatever defines, redefines or alters a name of this file, in order. `original` is the unedited file."""
         homes = original._homes(dotted)
         around = {home[:depth] for home in homes for depth in range(1, len(home) + 1)}
-        # The name can also be replaced together with its class or function, or by `import *`.
-        wholesale = (e for e in self._statements if any(n == "*" or (*e.scope, n) in around for n in e.binds))
-        return [*self._sites(dotted, original, homes), *(each.site() for each in wholesale)]
+        # The name can also be replaced together with its class or function, or from another file.
+        wholesale = (
+            each.site()
+            for each in self._statements
+            if (each.takes_in_others and not each.scope) or any((*each.scope, name) in around for name in each.binds)
+        )
+        return sorted([*self._sites(dotted, original, homes), *wholesale], key=lambda site: site.line)
 
     def foreign_sites(self, dotted: str, original: "Module", shares_names: bool) -> list[Site]:
         """The same for a name of another file. With `shares_names`, a definition here could take its place."""

@@ -1,6 +1,6 @@
 import pytest
 
-from evolve.core.records import Execution, Log, Trial
+from evolve.core.records import BASELINE, TRY, Execution, Log, Trial
 from tests.support.ideation import Bench, counting, setting
 from tests.support.model_server import ideas
 from tests.support.tasks import TOML
@@ -129,3 +129,16 @@ def test_the_prompt_stays_bounded_however_long_the_run(tmp_path):
         bench.add(f"Idea {n} " * 50, rationale="Because. " * 500, status=("banned", "tried")[n % 2])
     bench.run(counting(), calls=12)
     assert max(len(asked.prompt) for asked in bench.asked) < 100_000
+
+
+def test_the_model_is_told_of_flagged_and_stopped_ideas(tmp_path):
+    bench = Bench(tmp_path)
+    ledger, baseline = bench.ledger, bench.task.baseline
+    bench.add("Report the best batch", status="flagged", reason="It changes the metric.")
+    after = baseline.changed({"model.py": b"x = 0\n"})
+    change = ledger.add_edit(bench.add("Set x to 0", status="tried"), baseline, after)
+    candidate = ledger.add_candidate(after, [change.id], [BASELINE], TRY)
+    ledger.put(Execution("e2", candidate.id, 1, status="stopped", reason="It fell behind.", bound=1.0))
+    prompt = bench.step(counting()).prompt
+    assert "in these ways again\n\n- Report the best batch. It changes the metric." in prompt
+    assert "Result: stopped: It fell behind." in prompt

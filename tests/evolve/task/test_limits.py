@@ -125,6 +125,11 @@ def test_other_changes_are_let_through(old, new):
     assert refusal(old, new) is None
 
 
+def test_a_setting_cannot_move_past_the_line_that_overrides_it():
+    files = {"train.py": TRAIN.replace("steps = 100\n", "steps = 100\nexec(options)\n")}
+    assert "moves" in refusal("steps = 100\nexec(options)", "exec(options)\nsteps = 100", files=files)
+
+
 def test_another_file_may_use_the_name_but_not_replace_it():
     assert refusal("", "steps = 5", "net.py") is None
     assert refusal("import evaluate", "import evaluate, rate", "report.py") is None
