@@ -13,7 +13,8 @@ def _any_of(words: str) -> re.Pattern[str]:
 _NEVER = _any_of(r"\w*seed\w* random.state version")
 _WORK = _any_of(
     r"\w*steps \w*iters \w*iterations \w*epochs? batches \w*samples tokens examples episodes rounds passes trials "
-    r"restarts repeats attempts retries generations rollouts simulations updates evals evaluations sweeps folds "
+    r"\w*starts (?:re)?tries runs loops cycles repeats attempts generations rollouts simulations updates evals "
+    r"evaluations sweeps folds "
     r"estimators trees patience budget timeout deadline duration seconds secs minutes hours time.limit max.time "
     r"(?:train\w*|data\w*|sample|subset).(?:frac\w*|ratio|share|size)"
 )

@@ -44,7 +44,7 @@ def _progress(view: View) -> Document | None:
     signed = [(sign * capped(e.metrics[name]), e.candidate) for e in ran if e.status == "ok"]
     floor = _floor([score for score, _ in signed], [score for score, candidate in signed if candidate == BASELINE])
     series: dict[str, list[Point]] = {
-        key: [] for key in ("search", "outliers", "winner", "baseline", "ablation", "failed", "stopped")
+        key: [] for key in ("search", "outliers", "winner", "baseline", "ablation", "barred", "failed", "stopped")
     }
     for execution in ran:
         x, candidate = number(execution.id), execution.candidate
@@ -53,7 +53,9 @@ def _progress(view: View) -> Document | None:
             strip.append((x, 0, f"{view.label(candidate)} ({execution.status})", candidate))
             continue
         score = capped(execution.metrics[name])
-        kind = "outliers" if sign * score < floor else _series(execution)
+        kind = (
+            "outliers" if sign * score < floor else "barred" if view.ledger.is_barred(candidate) else _series(execution)
+        )
         y = sign * max(sign * score, floor)
         series[kind].append((x, y, f"{view.label(candidate)} ({wording.figure(score)})", candidate))
     return {"metric": one_line(name, 60), "best": _best_so_far(view, ran), **series}

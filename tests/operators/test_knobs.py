@@ -62,7 +62,7 @@ def test_bounds_make_a_knob_of_what_looks_like_a_switch():
 
 
 WORK = """steps max_iters nEpochs BATCH_SIZE bs num_samples gradient_accumulation_steps block_size seq_len maxiter N
-n_estimators time_budget train_tokens eval_interval"""
+n_estimators HOP_STARTS time_budget train_tokens eval_interval"""
 
 
 @pytest.mark.parametrize("name", WORK.split())

@@ -27,7 +27,7 @@ function line(name, points, style, more) {
 }
 
 const CHARTS = {
-  progress({ metric, search, outliers, winner, baseline, ablation, failed, stopped, best }) {
+  progress({ metric, search, outliers, winner, baseline, ablation, barred, failed, stopped, best }) {
     const strip = failed.length + stopped.length; // executions with no score lie in a strip below the rest
     const size = search.length > 600 ? 4 : 6;
     return {
@@ -38,6 +38,7 @@ const CHARTS = {
         dots("confirming", winner, { color: colour("accent"), size: 7 }),
         dots("baseline", baseline, { color: colour("doubt"), size: 7 }),
         dots("ablation", ablation, { color: colour("muted"), symbol: "circle-open", size }),
+        dots("flagged or banned", barred, { color: colour("bad"), symbol: "square-open", size }),
         dots("failed", failed, { color: colour("bad"), symbol: "x-thin", size, line: { width: 1.3, color: colour("bad") } }, { yaxis: "y2" }),
         dots("stopped early", stopped, { color: colour("muted"), symbol: "triangle-down-open", size }, { yaxis: "y2" }),
       ],

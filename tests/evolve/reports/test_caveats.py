@@ -100,6 +100,7 @@ def test_another_candidate_has_its_own_caveats_and_no_shares(tmp_path, db):
 
 def test_ideas_that_were_flagged_dropped_or_replace_another_are_named(tmp_path, any_db):
     run = family(tmp_path, any_db)
+    run.execute("c6", 99.0)
     run.ledger.mark("i3", "flagged", "It peeks.")
     run.ledger.put(Audit("d4", "flagged", "It peeks.", ("model.py: +f = True",)))
     run.won_by("c5", SHARES, dropped=("i4",))
@@ -109,6 +110,7 @@ def test_ideas_that_were_flagged_dropped_or_replace_another_are_named(tmp_path, 
         assert all(words in text for words in ("Set aside by the audit", "It peeks.", "before confirmation", "Do both"))
     shown = evolve("show", "demo", "i3", "--db", any_db)
     assert all(words in shown for words in ("model.py: +f = True", "if added to the winner in place of i2"))
+    assert [point[3] for point in page_content(any_db)["charts"]["progress"]["barred"]] == ["c6"]
     assert "[flagged]" in evolve("lineage", "demo", "c6", "--db", any_db)
 
 
