@@ -154,7 +154,7 @@ def _circumstances(document: Document) -> Iterator[str]:
         spent += " (usage partly estimated)" * cost["estimated"]
     yield f"{spent}." + (f" Isolation: {'; '.join(document['isolation'])}." if document["isolation"] else "")
     if stopped := document["by_status"].get("stopped"):
-        saved = timedelta(seconds=round(cost["seconds_saved"]))
+        saved = wording.duration(cost["seconds_saved"])
         yield f"Stopping {wording.count(stopped, 'hopeless execution')} early saved about {saved}."
     if not document["models"] and not cost["calls"]:
         yield (

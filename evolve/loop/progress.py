@@ -83,7 +83,8 @@ def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -
         broken = [limit for limit in fitness.limits if limit.metric in metrics and not limit.holds(metrics)]
         return f"{execution.id} {what}: {metric} {metrics[metric]:.5g}" + "".join(f"; breaks {each}" for each in broken)
     status = execution.status if execution.finished else "lost, and waits to be sent again"
-    return f"{execution.id} {what}: {status}{' early' * (status == 'stopped')}. {execution.reason}"
+    ending = "no score" if status == "stopped" else status  # its reason says that it was stopped
+    return f"{execution.id} {what}: {ending}. {execution.reason}"
 
 
 def _newly_tuned(ledger: Ledger, candidate: Candidate) -> str:

@@ -98,7 +98,7 @@ def _cause(idea: Document) -> str | None:
         return _CAUSE_BY_STATUS.get(idea["status"])
     if re.match(r"Execution \w+ failed", idea["reason"] or ""):
         return "Crashed or timed out"
-    if re.match(r"Execution \w+ was stopped", idea["reason"] or ""):
+    if re.match(r"Execution \w+ gave no score", idea["reason"] or ""):
         return "Stopped early, since its curve was hopeless"
     if idea["interval"] and idea["interval"][1] < 0:
         return "Ran, and made the score worse"

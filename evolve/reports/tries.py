@@ -17,8 +17,8 @@ def failures(reader: RunReader, edits: dict[str, Edit]) -> dict[str, str]:
         if tried.status == "ok":
             worked.add(idea)
         else:
-            ending = "was stopped early" if tried.status == "stopped" else "failed"
-            reasons[idea] = f"Execution {tried.execution} {ending}: {tried.reason or tried.status}"
+            ending = "gave no score." if tried.status == "stopped" else "failed:"
+            reasons[idea] = f"Execution {tried.execution} {ending} {tried.reason or tried.status}"
     return {idea: reason for idea, reason in reasons.items() if idea not in worked}
 
 

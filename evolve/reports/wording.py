@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from evolve.core.records import BASELINE
@@ -18,6 +19,10 @@ def figure(value: float | None) -> str:
 
 def signed(value: float | None) -> str:
     return "-" if value is None else f"{value + 0.0:+.4g}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
 
 
 def is_exact(interval: Sequence[float] | None) -> bool:

@@ -153,8 +153,8 @@ def test_a_stopped_execution_is_neither_a_crash_nor_a_score(tmp_path, any_db):
     assert (view.status()["cost"]["seconds_saved"], view.status()["by_status"]["stopped"]) == (90.0, 1)
     assert "Stopping 1 hopeless execution early saved about 0:01:30" in status(any_db)
     assert f"{hopeless}  try from c1, stopped early" in evolve("lineage", "demo", hopeless, "--db", any_db)
-    assert view.ideas()[-1]["reason"] == "Execution e7 was stopped early: Far behind."
+    assert view.ideas()[-1]["reason"] == "Execution e7 gave no score. Far behind."
     progress = page_content(any_db)["charts"]["progress"]
     assert [[point[3] for point in progress[kind]] for kind in ("failed", "stopped")] == [["c6"], [hopeless]]
     line = describe_execution(run.ledger, replace(stopped, candidate="c5"), run.task.spec.fitness)
-    assert line == "e7 c5 (tune: b = 3): stopped early. Far behind."
+    assert line == "e7 c5 (tune: b = 3): no score. Far behind."
