@@ -37,9 +37,8 @@ class Proxy:
         self.informed = len(changes) >= MIN_TRIALS  # if not, its effects, spreads and baselines are all 0
         if not self.informed:
             return
-        texts = [trial.text for trial in trials]
-        self._vocabulary = Vocabulary(texts)
-        cosines = self._vocabulary.cosines(texts)
+        self._vocabulary = Vocabulary([trial.text for trial in trials])
+        cosines = self._vocabulary.own_cosines
         self._ranks = Ridge(cosines[np.ix_(self._ran, self._ran)], standing(changes))
         self._crashes = None if self._ran.all() else Ridge(cosines, 1.0 - self._ran)
         # Without this, the one run that diverged would set the spread of every doubtful idea.

@@ -25,7 +25,9 @@ class Vocabulary:
         holders = Counter(chain.from_iterable(map(_terms, texts)))
         self._columns = {term: column for column, term in enumerate(holders)}
         self._rarity = 1 + np.log((1 + len(texts)) / (1 + np.array(list(holders.values()))))
-        self._known = self._vectors(texts).T.tocsr()
+        vectors = self._vectors(texts)
+        self._known = vectors.T.tocsr()
+        self.own_cosines: Array = (vectors @ self._known).toarray()  # between those texts themselves
 
     def cosines(self, texts: Sequence[str]) -> Array:
         """A row for each of these texts, and a column for each text that the vocabulary was made from."""

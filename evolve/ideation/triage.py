@@ -46,6 +46,7 @@ class Triage:
         self._experience = Experience(ledger, spec.fitness)
         self._proposal = lru_cache(_REMEMBERED)(self._describe)
         self._model: Proxy | None = None
+        self._estimates: dict[str, Estimate] = {}  # that model's, by idea
         self._skill = Skill()
         self._has_say = had_say(ledger)
         self._seen = (-1, 0, 0, 0)
@@ -81,7 +82,7 @@ class Triage:
 
     def _review(self) -> None:
         """Learn from the new outcomes, decide on the say, and assess the whole queue again."""
-        self._unlearned, self._model = 0, None
+        self._unlearned, self._model, self._estimates = 0, None, {}
         self._skill = skill(self._ledger.predictions, self._experience.results)
         self._has_say = self._skill.earns_say(self._has_say)
         if not self._has_say:
@@ -104,11 +105,10 @@ class Triage:
         return any(self._ledger.executions_of(candidate.id) for carriers in candidates for candidate in carriers)
 
     def _predict(self, ideas: list[Idea]) -> None:
-        if not ideas:
-            return
-        estimates = self._learned().predict([idea_text(idea) for idea in ideas])
-        for idea, estimate in zip(paced(ideas, "Rating the ideas"), estimates, strict=True):
-            prediction = self._prediction(idea, estimate)
+        if texts := {idea.id: idea_text(idea) for idea in ideas if idea.id not in self._estimates}:
+            self._estimates.update(zip(texts, self._learned().predict(list(texts.values())), strict=True))
+        for idea in paced(ideas, "Rating the ideas"):
+            prediction = self._prediction(idea, self._estimates[idea.id])
             if prediction != self._ledger.predictions.get(idea.id):
                 self._ledger.put(prediction)
 

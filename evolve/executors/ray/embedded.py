@@ -30,6 +30,10 @@ _VARIABLES = {
     "RAY_worker_niceness": "0",
     # This is the default of later releases. Earlier ones print a warning at every start unless it is set.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    # Only the dashboard, which is not started, would read these metrics and events.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_event_stats": "0",
 }
 _CONSTANTS = "ray._private.ray_constants"
 _NODE = "ray._private.node.Node"
