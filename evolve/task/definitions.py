@@ -168,7 +168,7 @@ def _alters(statement: _Statement, name: str, is_visible: bool, is_in_class: boo
     if _REFLECTION.search(statement.header) and any(name in _words(str(text)) for text in said):
         return True
     for part in statement.parts:
-        is_mutator = isinstance(part, ast.Attribute) and part.attr in _MUTATORS
+        is_mutator = isinstance(part, ast.Attribute) and part.attr in _MUTATORS and not _is_written(part)
         if isinstance(part, ast.Attribute | ast.Subscript) and (is_mutator or _is_written(part)):
             root, *attributes = _chain(part.value if is_mutator else part)
             if (root == name and is_visible) or (name in attributes and (is_in_class or root not in ("self", "cls"))):
