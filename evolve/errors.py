@@ -16,6 +16,10 @@ class RunError(EvolveError):
     """A run could not go on. The command exits with status 1; what was recorded is kept."""
 
 
+class Paused(RunError):
+    """A quota is spent. Nothing is wrong with the run, which can be resumed once the quota is back."""
+
+
 class EditError(InputError):
     """A diff or a model's edit cannot be applied. The message says why, in words that its author can act on."""
 

@@ -35,6 +35,8 @@ class CallTotals(NamedTuple):
     tokens: int
     dollars: float
     estimated: bool  # whether the tokens of any call had to be estimated
+    cached_tokens: int
+    costed: set[str]  # the models whose calls have cost anything
 
 
 class RunReader:
@@ -153,14 +155,17 @@ class RunReader:
     def call_totals(self) -> CallTotals:
         """What the run's calls cost. Reviews are left out, as are running calls, whose rows hold only a reservation."""
         table = schema.calls.c
+        counted = (table.run_id == self.run.id, table.status != "running", table.kind != "review")
         query = select(
-            func.count(),
+            func.sum(table.requests),
             func.sum(table.prompt_tokens + table.completion_tokens),
             func.sum(table.dollars),
             func.max(cast(table.estimated, Integer)),
-        ).where(table.run_id == self.run.id, table.status != "running", table.kind != "review")
-        calls, tokens, dollars, estimated = self._connection.execute(query).one()
-        return CallTotals(calls, int(tokens or 0), dollars or 0.0, bool(estimated))
+            func.sum(table.cached_tokens),
+        ).where(*counted)
+        calls, tokens, dollars, estimated, cached = self._connection.execute(query).one()
+        costed = set(self._connection.scalars(select(table.model).distinct().where(*counted, table.dollars > 0)))
+        return CallTotals(int(calls or 0), int(tokens or 0), dollars or 0.0, bool(estimated), int(cached or 0), costed)
 
 
 def _batches(ids: Iterable[str]) -> Iterator[list[str]]:

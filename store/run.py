@@ -16,6 +16,7 @@ RunStatus = Literal[
     "finished",
     "stopped",  # by `evolve stop`
     "interrupted",  # by a signal, or its coordinator died
+    "paused",  # a quota or a usage limit is spent
     "failed",
     "waiting",  # a manual task, between `evolve ask` and `evolve tell`
 ]

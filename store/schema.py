@@ -81,7 +81,7 @@ logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve
 calls = _records(
     "calls",
     *_required(kind=Text, model=Text, status=Text, prompt_tokens=BigInteger, completion_tokens=BigInteger),
-    *_required(estimated=Boolean, dollars=Double, seconds=Double),
+    *_required(estimated=Boolean, dollars=Double, seconds=Double, cached_tokens=BigInteger, requests=Integer),
     *_optional(idea=Text, base=Text, reason=Text),
 )
 transcripts = _records("transcripts", *_required(messages=JSON), *_optional(reply=Text))

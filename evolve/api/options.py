@@ -14,6 +14,7 @@ from evolve.task.validation import validate
 LOCAL_WORKERS = 8
 CLUSTER_WORKERS = 256
 EXECUTIONS_PER_WORKER = 8  # with fewer, too much is decided before any result is back
+_OF_MODELS = ("model", "base_url", "reasoning_effort")
 
 
 class Options(TypedDict, total=False):
@@ -23,6 +24,7 @@ class Options(TypedDict, total=False):
     workers: int | None
     model: str | Sequence[str] | None
     base_url: str | None
+    reasoning_effort: str | None
     address: str | None
     max_hours: float | None
     max_tokens: int | None
@@ -41,10 +43,16 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
     allowed = (Options if earlier else StartOptions).__annotations__
     for name in options.keys() - allowed.keys():
         raise InputError(f"There is no option {name!r} here.{nearest(name, allowed)}")
-    given = {name: value for name, value in options.items() if value is not None and name not in ("model", "base_url")}
+    given = {name: value for name, value in options.items() if value is not None and name not in _OF_MODELS}
     keys = (earlier.model_dump() if earlier else {}) | given
     model = options.get("model")
-    keys["models"] = _models(spec, earlier, [model] if isinstance(model, str) else model, options.get("base_url"))
+    keys["models"] = models = _models(
+        spec, earlier, [model] if isinstance(model, str) else model, options.get("base_url")
+    )
+    if effort := options.get("reasoning_effort"):
+        if not models:
+            raise InputError("--reasoning-effort needs --model.")
+        keys["models"] = [each | {"reasoning_effort": effort} for each in models]
     if keys.get("address") == "local":
         keys["address"] = None
     settings = validate(Settings, keys, "Options")

@@ -85,7 +85,7 @@ def _review(store: Store, run: StoredRun, stage: Stage, model: Model, card: blin
     problem = None if scores else reply.reason or "The reply does not hold the four scores, each from 1 to 10."
     reviews = [Review(card.idea, model.name, stage, *score, model_labelled=True) for score in (scores or {}).items()]
     store.add_reviews(run, reviews, (_call(model, card, reply, problem), Transcript("", messages, reply.text)))
-    if reply.status in ("refused", "unavailable"):
+    if reply.status in ("refused", "paused", "unavailable"):
         raise RunError(f"{problem} The scores so far are stored, and the same command goes on from there.")
     return len(reviews), problem
 
@@ -101,7 +101,8 @@ def _call(model: Model, card: blind.Card, reply: Reply, problem: str | None) -> 
         prompt_tokens=reply.prompt_tokens,
         completion_tokens=reply.completion_tokens,
         estimated=reply.estimated,
-        dollars=model.dollars(reply.prompt_tokens, reply.completion_tokens),
+        dollars=reply.dollars or 0.0,
+        cached_tokens=reply.cached_tokens,
         seconds=reply.seconds,
     )
 

@@ -11,7 +11,7 @@ import typer
 from evolve.cli.common import Db, Json, RunName, cell, emit, note, say
 from evolve.cli.display import display
 from evolve.cli.summary import command, paragraph, show_summary
-from evolve.errors import RunError
+from evolve.errors import Paused, RunError
 from evolve.search.strategies import STRATEGIES
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ Executions = Annotated[int | None, _option("Caps all executions, baseline and co
 Workers = Annotated[int | None, _option("How many executions run at once. Default: as many as fit, up to 8 locally.")]
 Models = Annotated[list[str] | None, _option("A model that invents and implements ideas. Repeat for several.", "NAME")]
 BaseUrl = Annotated[str | None, _option("The models' OpenAI-compatible server. The key is OPENAI_API_KEY.", "URL")]
+Effort = Annotated[str | None, _option("How hard the models reason: low, medium, high and the like.", "LEVEL")]
 Address = Annotated[str | None, _option("A Ray cluster to join: HOST:PORT, or auto.", "RAY")]
 ConfirmShare = Annotated[float | None, _option("The share of the executions kept for confirmation.", "SHARE")]
 MaxHours = Annotated[float | None, _option("Caps wall time, over all resumes.", "HOURS")]
@@ -52,6 +53,7 @@ def run(
     ] = "evolve",
     model: Models = None,
     base_url: BaseUrl = None,
+    reasoning_effort: Effort = None,
     address: Address = None,
     start_from: Annotated[str | None, _option("Start from this run's winner and ideas.", "RUN", "--from")] = None,
     confirm_share: ConfirmShare = None,
@@ -72,6 +74,7 @@ def run(
         "strategy": strategy,
         "model": model,
         "base_url": base_url,
+        "reasoning_effort": reasoning_effort,
         "address": address,
         "confirm_share": confirm_share,
         "max_hours": max_hours,
@@ -89,6 +92,7 @@ def resume(
     workers: Workers = None,
     model: Models = None,
     base_url: BaseUrl = None,
+    reasoning_effort: Effort = None,
     address: Annotated[str | None, _option("Another Ray cluster to join, or local.", "RAY")] = None,
     max_hours: MaxHours = None,
     max_tokens: MaxTokens = None,
@@ -106,6 +110,7 @@ def resume(
         "workers": workers,
         "model": model,
         "base_url": base_url,
+        "reasoning_effort": reasoning_effort,
         "address": address,
         "max_hours": max_hours,
         "max_tokens": max_tokens,
@@ -139,6 +144,7 @@ def check(
     workers: Workers = None,
     model: Models = None,
     base_url: BaseUrl = None,
+    reasoning_effort: Effort = None,
     address: Address = None,
     audit: Audit = None,
     as_json: Json = False,
@@ -152,11 +158,13 @@ def check(
             "workers": workers,
             "model": model,
             "base_url": base_url,
+            "reasoning_effort": reasoning_effort,
             "address": address,
             "audit": audit,
         }
         document = check(task, options, repeats)
     given = {"executions": executions, "workers": workers, "base-url": base_url, "address": address}
+    given["reasoning-effort"] = reasoning_effort
     pairs = [*(("model", name) for name in model or ()), *given.items()]
     flags = [word for flag, value in pairs if value is not None for word in (f"--{flag}", str(value))]
     flags += ["--no-audit"] * (audit is False)
@@ -173,7 +181,7 @@ def _ending_in_summary(db: str | None, as_json: bool) -> Iterator[list[str]]:
         if not names:
             raise
         cause = str(error) or "The run was interrupted."
-        note(f"Error: {cause}" if isinstance(error, RunError) else cause)
+        note(f"Error: {cause}" if isinstance(error, RunError) and not isinstance(error, Paused) else cause)
         note(f"\nEvery result so far is stored. To go on from here: {command('resume', names[0], db=db)}")
         if as_json:
             emit(_summary(names[0], db) | {"error": cause}, True, print)

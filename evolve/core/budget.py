@@ -23,6 +23,13 @@ class Budget:
         self._settled_tokens = 0
         self._settled_dollars = 0.0
         self._aside = 0, 0.0  # tokens and dollars
+        self._models = {model.name: model for model in settings.models}
+        self._markups: dict[str, float] = {}  # by how much a server has charged more than a model's prices say
+
+    @property
+    def has_cap(self) -> bool:
+        """Whether tokens or dollars are capped."""
+        return min(self._max_tokens, self._max_dollars) < math.inf
 
     @property
     def executions_left(self) -> int:
@@ -39,9 +46,13 @@ class Budget:
         self._spent()
         return any(map(_tokens, self._running))
 
+    def price(self, model: Model, prompt_tokens: int, reply_tokens: int) -> float:
+        """The most dollars that such a call could cost."""
+        return model.most_dollars(prompt_tokens, reply_tokens) * self._markups.get(model.name, 1)
+
     def set_aside(self, model: Model, prompt_tokens: int, reply_tokens: int) -> None:
         """Keep the price of such a call from all others until `release`, unless it is over a quarter of a cap."""
-        tokens, dollars = prompt_tokens + reply_tokens, model.dollars(prompt_tokens, reply_tokens)
+        tokens, dollars = prompt_tokens + reply_tokens, self.price(model, prompt_tokens, reply_tokens)
         if tokens <= self._max_tokens / 4 and dollars <= self._max_dollars / 4:
             self._aside = tokens, dollars
 
@@ -65,8 +76,8 @@ class Budget:
     def _reply_limits(self, model: Model, prompt_tokens: int) -> tuple[float, float]:
         tokens, dollars = self._spent()
         tokens, dollars = tokens + self._aside[0], dollars + self._aside[1]
-        dollars_left = self._max_dollars - dollars - model.dollars(prompt_tokens, 0)
-        price = model.dollars(0, 1)
+        dollars_left = self._max_dollars - dollars - self.price(model, prompt_tokens, 0)
+        price = self.price(model, 0, 1)
         by_dollars = dollars_left / price if price else math.copysign(math.inf, dollars_left)
         return self._max_tokens - tokens - prompt_tokens, by_dollars
 
@@ -77,6 +88,11 @@ class Budget:
         self._seen = len(calls)
         self._running = [call for call in unsettled if call.status == "running"]
         settled = [call for call in unsettled if call.status != "running"]
+        for call in settled:
+            model = self._models.get(call.model)
+            foreseen = model and not call.estimated and self.price(model, call.prompt_tokens, call.completion_tokens)
+            if foreseen and call.dollars > 1.001 * foreseen:
+                self._markups[call.model] = self._markups.get(call.model, 1) * call.dollars / foreseen
         self._settled_tokens += sum(map(_tokens, settled))
         self._settled_dollars += sum(call.dollars for call in settled)
         tokens = self._settled_tokens + sum(map(_tokens, self._running))

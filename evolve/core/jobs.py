@@ -77,6 +77,9 @@ class Request:
     model: Model | None
     snapshot: Snapshot | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task gives its agent
+    # The run has a cap, and has reserved the price of one attempt. So the reply limit must be sent, and an attempt
+    # that may have been billed is not repeated.
+    capped: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ class Reply:
         "unusable",  # an answer came, and is paid for, but it is empty or cut off
         "too-long",  # the prompt exceeds the model's context
         "unavailable",  # no answer before the deadline, or the worker died
-        "refused",  # no retry can help: a bad key, no quota, an unknown model
+        "interrupted",  # the answer broke off through the server's fault; another call may well work
+        "paused",  # a quota or a usage limit is spent: the run pauses, and no idea is blamed
+        "refused",  # no retry can help: a bad key, an unknown model
     ]
     text: str = ""
     reason: str | None = None
@@ -106,6 +111,9 @@ class Reply:
     estimated: bool = False
     seconds: float = 0.0
     snapshot: Snapshot | None = None  # what a coding agent or an operator made
+    cached_tokens: int = 0  # of the prompt's
+    dollars: float | None = None  # `None` if it follows from the token counts and the model's prices
+    only_reasoned: bool = False  # it reached its limit before the answer began
 
 
 Work = Job | Request | Operation

@@ -38,7 +38,9 @@ ExecutionStatus = Literal[
     "lost",  # its worker died every time; says nothing about the candidate
 ]
 UNFINISHED: tuple[ExecutionStatus, ...] = ("queued", "running")
-CallKind = Literal["invent", "refine", "merge", "explore", "implement", "repair", "audit", "review", "operator"]
+CallKind = Literal[
+    "invent", "refine", "merge", "explore", "implement", "repair", "audit", "review", "operator", "score"
+]
 Interval = tuple[float, float]
 
 
@@ -161,6 +163,8 @@ class Call:
     estimated: bool = False  # the server reported no usage
     dollars: float = 0.0
     seconds: float = 0.0
+    cached_tokens: int = 0  # of the prompt's
+    requests: int = 1  # one record of kind "score" adds up all the requests of an execution
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,17 @@
 """How a run was launched. Stored with it, so that it resumes the same way."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+REPLY_TOKENS = 16384
+_CACHE_WRITE = 1.25  # times the input price, at Anthropic and OpenAI
+_OWN_FIELDS = re.compile(r"model|messages|input|stream|n|best_of|max_?(\w+_?)?tokens|n(um)?_predict", re.I)
 
 
 class Section(BaseModel):
@@ -15,25 +20,52 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def _check_body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    for name in filter(_OWN_FIELDS.fullmatch, body):
+        raise ValueError(
+            f"{name!r} cannot be set here, since the caps rely on it. Use the model's keys name, max_tokens and stream"
+        )
+    return body
+
+
 class Model(Section):
     name: Text
     base_url: Text | None = None
     key_variable: Text = "OPENAI_API_KEY"
     invents: bool = True
     implements: bool = True
-    max_tokens: int = Field(16384, ge=16)  # for one reply
+    max_tokens: int = Field(REPLY_TOKENS, ge=16)  # for one reply
     temperature: float | None = Field(None, ge=0)
+    reasoning_effort: Effort | None = None
+    body: Annotated[dict[str, JsonValue], AfterValidator(_check_body)] = Field(default={})  # further request fields
+    api: Literal["chat", "responses"] | None = None  # by default chat, unless the server asks for the other
+    stream: bool = True
     timeout: Seconds = 900  # for one call, with all its retries
     input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
     output_price: float | None = Field(None, ge=0)
+    cache_read_price: float | None = Field(None, ge=0)
+    cache_write_price: float | None = Field(None, ge=0)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.base_url))
 
     @property
     def has_price(self) -> bool:
         """Whether both prices are given. With only one, the cost of a call is unknown."""
         return self.input_price is not None and self.output_price is not None
 
-    def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
+    def dollars(self, prompt_tokens: int, completion_tokens: int, cached: int = 0, cache_written: int = 0) -> float:
+        """The tokens that were read from the cache, and those written to it, are among the prompt's."""
+        plain = self.input_price or 0
+        read = plain if self.cache_read_price is None else self.cache_read_price
+        write = plain * _CACHE_WRITE if self.cache_write_price is None else self.cache_write_price
+        prompt = (prompt_tokens - cached - cache_written) * plain + cached * read + cache_written * write
+        return (prompt + completion_tokens * (self.output_price or 0)) / 1e6
+
+    def most_dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
+        """The cost if the cache does its worst."""
+        uses = ((0, 0), (prompt_tokens, 0), (0, prompt_tokens))
+        return max(self.dollars(prompt_tokens, completion_tokens, *use) for use in uses)
 
 
 def _check_address(address: str) -> str:

@@ -93,7 +93,7 @@ class Auditor:
     def tell(self, call_id: str, reply: Reply) -> None:
         flight, batch = self._calls.flights[call_id], self._asked.pop(call_id)
         call = self._calls.receive(call_id, reply)
-        if reply.status == "too-long" and self._calls.shrink(flight):
+        if reply.status == "paused" or (reply.status == "too-long" and self._calls.shrink(flight)):
             return
         self._is_late = reply.status == "unavailable"
         self._has_judged = self._has_judged or call.status == "ok"

@@ -6,7 +6,7 @@ from evolve.core.budget import Budget
 from evolve.core.jobs import Reply, Request
 from evolve.core.ledger import Ledger
 from evolve.core.records import Call, Transcript
-from evolve.core.settings import Model
+from evolve.core.settings import REPLY_TOKENS, Effort, Model
 from evolve.errors import EvolveError
 from evolve.ideation.assignment import Assignment
 from evolve.llm import tokens
@@ -16,6 +16,14 @@ AGENT = "agent"
 _SHORTEST_REPLY = 256  # tokens; a call with less is likely to be cut off, and so wasted
 _AMPLE_REPLY = 1024
 _SHRINK = 0.6  # of a prompt's size, each time that it proves too long
+_LONGEST_REPLY = 4 * REPLY_TOKENS
+_LESS_EFFORT: dict[Effort | None, Effort] = {
+    "max": "high",
+    "xhigh": "high",
+    "high": "medium",
+    "medium": "low",
+    None: "low",
+}
 
 
 class CapReached(EvolveError):
@@ -29,6 +37,7 @@ class PendingCall:
     assignment: Assignment
     model: Model | None  # as the settings give it; `None` for the coding agent
     prompt: str
+    sent: Model | None = None  # with the reply limit and the effort that it was given
 
 
 class Calls:
@@ -37,26 +46,28 @@ class Calls:
         self._ledger = ledger
         self._budget = budget
         self._longest: dict[Model | None, int] = {}  # the prompt size, in characters, that a model may still take
+        self._roomier: dict[Model, Model] = {}  # how a model is called since its reasoning used up a reply
 
     def send(self, assignment: Assignment, model: Model | None) -> Request | None:
         """Record a call at the most that it could cost. `None` if the calls in flight must first give some back."""
         prompt = self._fitted(assignment, self._longest.get(model))
         call = Call(self._ledger.next_id(Call), assignment.kind, AGENT, assignment.idea, assignment.base)
-        limited = None
-        if model is not None:
-            if self._reply_limit(model, prompt) < model.max_tokens:
+        sent = model and self._roomier.get(model, model)
+        if sent is not None:
+            if self._reply_limit(sent, prompt) < sent.max_tokens:
                 if self._budget.awaits_refund:
                     return None
-                prompt = self._affordable(assignment, model, prompt)
-            limited = model.model_copy(update={"max_tokens": self._reply_limit(model, prompt)})
-            call = _priced(
-                replace(call, model=model.name), model, tokens.upper_bound([prompt]), limited.max_tokens, True
-            )
+                prompt = self._affordable(assignment, sent, prompt)
+            read, written = tokens.upper_bound([prompt]), self._reply_limit(sent, prompt)
+            sent = sent.model_copy(update={"max_tokens": written})
+            call = replace(call, model=sent.name, prompt_tokens=read, completion_tokens=written, estimated=True)
+            call = replace(call, dollars=self._budget.price(sent, read, written))
         messages = _messages(prompt)
         self._ledger.put(call)
         self._ledger.put(Transcript(call.id, messages))
-        self.flights[call.id] = PendingCall(assignment, model, prompt)
-        return Request(call.id, messages, limited, None if model else self._ledger.snapshot(assignment.base))
+        self.flights[call.id] = PendingCall(assignment, model, prompt, sent)
+        snapshot = None if model else self._ledger.snapshot(assignment.base)
+        return Request(call.id, messages, sent, snapshot, capped=self._budget.has_cap)
 
     def receive(self, call_id: str, reply: Reply) -> Call:
         """Record a reply with its true cost, and whatever it holds. A call without an answer is "lost"."""
@@ -64,15 +75,32 @@ class Calls:
         answered = reply.status in ("ok", "unusable")
         if _was_crowded_out(reply, limit=call.completion_tokens):
             self.shrink(flight)
-        # An estimate without an answer means that the server may have written one: the reservation stands.
-        if flight.model and (answered or not reply.estimated):
-            call = _priced(call, flight.model, reply.prompt_tokens, reply.completion_tokens, reply.estimated)
+        # An estimate without an answer means that the server may have written one. Under a cap, or if the worker died
+        # without a word, the reservation then stands.
+        if answered or not reply.estimated or (reply.prompt_tokens and not self._budget.has_cap):
+            call = _priced(call, flight.model, reply)
+        if reply.only_reasoned and (remedy := self._make_room(flight)):
+            answered, reply = False, replace(reply, reason=f"{reply.reason} {remedy}")
         if not answered:
             return self._ledger.put(replace(call, status="lost", reason=reply.reason, seconds=reply.seconds))
         self._ledger.put(Transcript(call_id, _messages(flight.prompt), reply.text))
         result = flight.assignment.settle(reply, call)
         call = replace(call, status="ok" if result.usable else "failed", reason=result.reason, seconds=reply.seconds)
         return self._ledger.put(call)
+
+    def _make_room(self, flight: PendingCall) -> str | None:
+        """Leave later calls room to answer after reasoning, and say how. A limit that the user has set is kept."""
+        model, sent = flight.model, flight.sent
+        if model is None or sent is None:
+            return None
+        now = self._roomier.get(model, model)
+        if model.max_tokens == REPLY_TOKENS and sent.max_tokens in (REPLY_TOKENS, _LONGEST_REPLY // 2):
+            self._roomier[model] = now.model_copy(update={"max_tokens": max(now.max_tokens, 2 * sent.max_tokens)})
+            return f"The limit is now {self._roomier[model].max_tokens}."
+        if effort := _LESS_EFFORT.get(sent.reasoning_effort):
+            self._roomier[model] = now.model_copy(update={"reasoning_effort": effort})
+            return f"The reasoning effort is now {effort}."
+        return None
 
     def shrink(self, flight: PendingCall) -> bool:
         """Keep the model's later prompts shorter than this one. False if this one held nothing to spare."""
@@ -107,6 +135,8 @@ def _messages(prompt: str) -> tuple[dict[str, str], ...]:
     return ({"role": "user", "content": prompt},)  # some models take no system message
 
 
-def _priced(call: Call, model: Model, read: int, written: int, estimated: bool) -> Call:
-    dollars = model.dollars(read, written)
-    return replace(call, prompt_tokens=read, completion_tokens=written, estimated=estimated, dollars=dollars)
+def _priced(call: Call, model: Model | None, reply: Reply) -> Call:
+    read, written, cached = reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens
+    listed = model.dollars(read, written, cached) if model else 0.0
+    call = replace(call, prompt_tokens=read, completion_tokens=written, cached_tokens=cached, estimated=reply.estimated)
+    return replace(call, dollars=listed if reply.dollars is None else reply.dollars)

@@ -115,9 +115,9 @@ class Ideation:
                 self._patience.note_answer(flight.model, record)
                 for idea in self._patience.hopeless:
                     self._implementer.give_up(idea, "Its calls got no answer, while others did.")
-            case "unavailable":
+            case "unavailable" | "interrupted":
                 last = all(other.model != flight.model for other in self._calls.flights.values())
-                self._patience.note_silence(flight.model, record, last)
+                self._patience.note_silence(flight.model, record, last, reply.status == "interrupted")
                 self.fault = self.fault or self._patience.unanswered
             case "refused":
                 self.fault = self.fault or reply.reason or f"{record.model} refused the call."

@@ -13,6 +13,7 @@ WITHOUT_EDIT = 36
 WITHOUT_ANSWER = 8  # each of these has waited for the model's whole timeout
 WITHOUT_ANY_ANSWER = 2
 PASSED_OVER = 3  # times that a model may leave one idea unanswered, and then answer something else
+INTERRUPTIONS = 4  # replies for one idea that may break off before that counts as leaving it unanswered
 
 
 class Patience:
@@ -31,6 +32,7 @@ class Patience:
         self._answered: set[Model | None] = set()
         self.suspects: dict[str, Model | None] = {}  # ideas just left unanswered; other calls show who is at fault
         self._passed_over: Counter[str] = Counter()
+        self._interruptions: Counter[str] = Counter()
 
     @property
     def hopeless(self) -> list[str]:
@@ -49,7 +51,7 @@ class Patience:
             self._passed_over[idea] += 1
         if call.idea:
             self.suspects.pop(call.idea, None)
-            del self._passed_over[call.idea]
+            del self._passed_over[call.idea], self._interruptions[call.idea]
         if call.kind in inventor.KINDS:
             self.had_ideas = self.had_ideas or not call.reason
             self._without_idea = self._without_idea + 1 if call.reason else 0
@@ -63,12 +65,14 @@ class Patience:
         if call.reason and self._without_edit >= WITHOUT_EDIT:
             self.out_of_edits = f"{self._without_edit} calls in a row gave no new edit. The last: {call.reason}"
 
-    def note_silence(self, model: Model | None, call: Call, last_in_flight: bool) -> None:
+    def note_silence(self, model: Model | None, call: Call, last_in_flight: bool, interrupted: bool) -> None:
         """Calls that were in flight together fail together, so only the last of them counts."""
         self._silences[model] += last_in_flight
         if call.idea:
-            self.suspects[call.idea] = model
-        if self._silences[model] >= (WITHOUT_ANSWER if model in self._answered else WITHOUT_ANY_ANSWER):
+            self._interruptions[call.idea] += interrupted
+            if not interrupted or self._interruptions[call.idea] > INTERRUPTIONS:
+                self.suspects[call.idea] = model
+        if self._silences[model] >= (WITHOUT_ANSWER if interrupted or model in self._answered else WITHOUT_ANY_ANSWER):
             self.unanswered = f"{self._silences[model]} calls in a row got no answer. The last: {call.reason}"
 
     def _worked(self, call: Call) -> bool:

@@ -1,8 +1,11 @@
 """Token counts for when the server has given none. They go by bytes, since the model's tokenizer is unknown."""
 
+import re
 from collections.abc import Iterable
 
 _TEMPLATE_TOKENS = 256  # what a chat template may add around one message
+_SMALLEST_CONTEXT = 240  # tokens; a lower count is a fault in the counting
+_SURELY_FITS = 12_000  # characters
 
 
 def estimate(texts: Iterable[str]) -> int:
@@ -13,6 +16,18 @@ def estimate(texts: Iterable[str]) -> int:
 def upper_bound(texts: Iterable[str]) -> int:
     """A count that these messages cannot exceed, since no token is shorter than a byte."""
     return sum(_size(text) + _TEMPLATE_TOKENS for text in texts)
+
+
+def was_cut(texts: Iterable[str], counted: int, most_counted: int) -> bool:
+    """Whether a server that counted so few tokens must have dropped a part of the prompt, as Ollama does.
+
+    `most_counted` is the longest prompt that it has counted before. A run of one character is about one token.
+    """
+    size = sum(len(re.sub(r"(.)\1+", r"\1", text)) for text in texts)
+    if counted < _SMALLEST_CONTEXT or most_counted > size / 4:
+        return False
+    fills_a_context = any(abs(counted - 2**power) <= 8 for power in range(8, 21))  # or half of one
+    return size > 5.5 * counted if fills_a_context else size > max(7 * counted, _SURELY_FITS)
 
 
 def _size(text: str) -> int:

@@ -5,7 +5,7 @@ import time
 from evolve.core.jobs import Outcome
 from evolve.core.phase import Phase
 from evolve.core.records import Log, number
-from evolve.errors import RunError
+from evolve.errors import Paused, RunError
 from evolve.executors.executor import Executor
 from evolve.loop import inbox
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
@@ -39,12 +39,26 @@ class RunCoordinator(Coordinator):
         run_loop(self._schedule, self._executor, ideas, self)
         if self._failure:
             raise RunError(self._failure)
+        if self._is_at_rest and not self._schedule.done:
+            raise Paused(f"{self.pause}\nThe run is paused, and no idea is blamed.")
 
     def goes_on(self) -> bool:
         if not (self._failure or self.signals) and time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + TICK_SECONDS
             self._tick()
-        return not (self._failure or self.signals)
+        return not (self._failure or self.signals or self._is_at_rest)
+
+    def hold(self, reason: str) -> None:
+        if not self.pause:
+            log.info("The run will pause as soon as what is running has ended.")
+        super().hold(reason)
+
+    @property
+    def _is_at_rest(self) -> bool:
+        """Whether the run is to pause, and all that it has paid for has come back."""
+        if not self.pause or self._schedule.in_flight:
+            return False
+        return all(call.status != "running" for call in self._state.ledger.calls.values())
 
     def save(self) -> None:
         self._state.save()

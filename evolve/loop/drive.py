@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from evolve.core.phase import Phase
 from evolve.core.settings import Settings
-from evolve.errors import EvolveError, RunError
+from evolve.errors import EvolveError, Paused, RunError
 from evolve.executors import open_executor
 from evolve.loop.coordinator import RunCoordinator
 from evolve.loop.loop import IdeaSource
@@ -30,7 +30,7 @@ def search(state: RunState, watch: Watch = None) -> None:
                 state.update(status=ending.status, stop_reason=ending.reason)
                 state.save()
         except EvolveError as error:
-            state.update(status="failed", stop_reason=str(error))
+            state.update(status="paused" if isinstance(error, Paused) else "failed", stop_reason=str(error))
             # If the database is what failed, the run shows as interrupted, and resumes just as well.
             with suppress(RunError):
                 state.save()

@@ -22,12 +22,12 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
         ideas.screen()
 
         # Invent and implement: these calls ask a model for new ideas, and for the edits of those that have none.
-        calls = ideas.ask()
+        calls = {} if coordinator.pause else ideas.ask()
 
         # Recombine: the schedule asks the strategy to fill each free worker, with a new idea or a child of the best.
         # Confirm: once the search has stopped, it gives the winner and the baseline on fresh seeds instead.
         jobs: dict[str, Work] = {}
-        while dispatcher.has_room() and (execution := schedule.ask(ideas.coming)):
+        while not coordinator.pause and dispatcher.has_room() and (execution := schedule.ask(ideas.coming)):
             jobs[execution.id] = dispatcher.job(execution)
 
         # Execute. Work is stored before it is sent, so that a run which is killed knows what to send again.
@@ -39,6 +39,8 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
         for name, result in executor.poll(0 if schedule.done else POLL_SECONDS):
             if coordinator.signals and result.status != "ok":
                 continue  # the signal that ends the run may have killed it too, which is no fault of the candidate
+            if result.status == "paused":
+                coordinator.hold(result.reason or "A quota is spent.")
             if isinstance(result, Reply):
                 ideas.tell(name, result)
             elif outcome := dispatcher.accept(name, result):
@@ -69,6 +71,11 @@ class Coordinator:
     """What surrounds the loop. This base stores nothing and never stops it; a stored run has a `RunCoordinator`."""
 
     signals: Sequence[str] = ()  # the names of those that this process has received
+    pause: str | None = None  # why nothing more may start
+
+    def hold(self, reason: str) -> None:
+        """Called when a quota is spent. What is running may end, and the run then pauses."""
+        self.pause = self.pause or reason
 
     def goes_on(self) -> bool:
         """Called before each turn of the loop."""

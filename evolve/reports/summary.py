@@ -131,6 +131,7 @@ def _counts(reader: RunReader) -> Document:
 def _cost(reader: RunReader) -> Document:
     seconds, cpu_seconds, seconds_saved = reader.execution_seconds()
     totals = reader.call_totals()
+    is_priced = all(model.has_price or model.name in totals.costed for model in reader.run.settings.models)
     return {
         "seconds": reader.run.seconds,
         "execution_seconds": seconds,
@@ -138,6 +139,7 @@ def _cost(reader: RunReader) -> Document:
         "seconds_saved": seconds_saved,
         "calls": totals.calls,
         "tokens": totals.tokens,
-        "dollars": totals.dollars if all(model.has_price for model in reader.run.settings.models) else None,
+        "cached_tokens": totals.cached_tokens,
+        "dollars": totals.dollars if is_priced else None,
         "estimated": totals.estimated,
     }

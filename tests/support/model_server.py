@@ -31,6 +31,7 @@ class Asked:
     body: dict
     headers: dict = field(default_factory=dict)  # names in lower case
     number: int = 1
+    path: str = ""
 
     @classmethod
     def of(cls, request):
@@ -39,7 +40,7 @@ class Asked:
 
     @property
     def prompt(self):
-        return "\n\n".join(message["content"] for message in self.body["messages"])
+        return "\n\n".join(message["content"] for message in self.body.get("messages") or self.body["input"])
 
     @property
     def kind(self):
@@ -134,9 +135,9 @@ def _metered(asked, text):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        if self.path.partition("?")[0] not in ("/v1/chat/completions", "/v1/responses"):
             return self._send(error(404, f"No route {self.path}."))
-        answer = self.server.answer(body, {name.lower(): value for name, value in self.headers.items()})
+        answer = self.server.answer(body, {name.lower(): value for name, value in self.headers.items()}, self.path)
         with suppress(ConnectionError):  # the client may have given up, or been killed
             if answer is TRICKLE:
                 self._trickle()
@@ -181,9 +182,9 @@ class _Server(ThreadingHTTPServer):
         self._counting = threading.Lock()
         self._turn = nullcontext() if concurrent else threading.Lock()
 
-    def answer(self, body, headers):
+    def answer(self, body, headers, path):
         with self._counting:
-            asked = Asked(body, headers, len(self.requests) + 1)
+            asked = Asked(body, headers, len(self.requests) + 1, path)
             self.requests.append(asked)
         try:
             with self._turn:

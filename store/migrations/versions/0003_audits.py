@@ -24,3 +24,5 @@ def upgrade() -> None:
     op.add_column("executions", sa.Column("bound", sa.Double()))
     op.add_column("executions", sa.Column("seconds_saved", sa.Double(), nullable=False, server_default="0"))
     op.add_column("logs", sa.Column("reports", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("calls", sa.Column("cached_tokens", sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("calls", sa.Column("requests", sa.Integer(), nullable=False, server_default="1"))
