@@ -3,9 +3,11 @@
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
+from statistics import linear_regression
 
 from evolve.core.jobs import Checkpoint, Cutoffs, Outcome
 from evolve.core.objectives import Objective
+from evolve.core.stats import capped
 from evolve.evaluators.scores.readings import printed
 from evolve.evaluators.scores.stream import Stream
 from evolve.task.spec import Fitness
@@ -53,7 +55,7 @@ def verdict(
     checkpoint, (name, sign) = passed[-1], objective
     place = (checkpoint.report - 1) * len(curve) // reports
     value = max(sign * each for each in curve[max(0, place - 1) :])
-    if value >= checkpoint.cutoff:
+    if value >= checkpoint.cutoff or _catches_up(cutoffs, [sign * capped(each) for each in curve], reports):
         return None
     bound = sign * _bound(checkpoint, value)
     reason = (
@@ -64,6 +66,14 @@ def verdict(
     return Outcome(
         "stopped", reason=reason, seconds=seconds, curve=tuple(curve), reports=reports, bound=bound, seconds_saved=saved
     )
+
+
+def _catches_up(cutoffs: Cutoffs, curve: list[float], reports: int) -> bool:
+    """Whether its lag behind the parent shrinks fast enough to be gone by the end, as a slow starter's does."""
+    shares = [place / (len(curve) - 1) * (reports - 1) / (cutoffs.reports - 1) for place in range(len(curve))]
+    parent = [cutoffs.parent[round(share * (len(cutoffs.parent) - 1))] for share in shares]
+    slope, first_lag = linear_regression(shares, [theirs - ours for theirs, ours in zip(parent, curve, strict=True)])
+    return first_lag + slope <= 0
 
 
 def _bound(checkpoint: Checkpoint, value: float) -> float:

@@ -65,7 +65,7 @@ class StoppingRule:
         bar, parent = found
         reports = sorted({max(1, round(share * parent.reports)) for share in SHARES})
         checkpoints = tuple(filter(None, (self._checkpoint(report, parent, bar) for report in reports)))
-        return Cutoffs(checkpoints, parent.reports) if checkpoints else None
+        return Cutoffs(checkpoints, parent.reports, parent.values) if checkpoints else None
 
     def _may_stop(self, execution: Execution) -> bool:
         if not self._applies or execution.purpose != "search" or execution.candidate == BASELINE:

@@ -28,6 +28,7 @@ class Cutoffs:
 
     checkpoints: tuple[Checkpoint, ...]
     reports: int  # how many a whole curve is expected to have
+    parent: tuple[float, ...]  # the parent's curve, thinned, and signed so that higher is better
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ TASKS = {
 _IDEAS = 60
 _CLIMB = 30.0  # how much the baseline gains over its training. All scores are in units of a typical good idea.
 _NOISE = 0.3  # of an execution, and again of each report
-_FIRST_SEED = 1000  # the rule was tried out on seeds below this
+_FIRST_SEED = 1000  # the rule was tried out on lower seeds
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from evolve.task.spec import Fitness
 from tests.support.sites import FUNCTION, make_site, run
 
 # From the third of ten reports on, a score below 5 is hopeless.
-CUTOFFS = Cutoffs((Checkpoint(3, 0.0, 5.0, (2.0, 5.0), (4.0, 7.0)),), 10)
+CUTOFFS = Cutoffs((Checkpoint(3, 0.0, 5.0, (2.0, 5.0), (4.0, 7.0)),), 10, (9.0,) * 10)
 HOPELESS = """
 import subprocess, time
 

@@ -25,6 +25,11 @@ def learning(final, lag=0.0, reports=20):
     return [final * math.expm1(-4 * share) / math.expm1(-4) - lag * (1 - share) for share in shares]
 
 
+def late(final):
+    """It is 3 behind until its last report, which no trend can show."""
+    return [*(value - 3 for value in learning(final)[:-1]), final]
+
+
 class Run:
     """Curves are given as if higher were better. Each execution takes one second."""
 
@@ -80,6 +85,11 @@ def test_a_curve_that_is_ahead_or_not_far_behind_survives(curve):
     assert Run().stop(curve) is None
 
 
+def test_a_curve_that_is_far_behind_survives_while_it_is_catching_up():
+    assert Run().stop(learning(11, lag=8)) is None
+    assert Run().stop([value - 8 for value in learning(10)])
+
+
 def test_ideas_that_all_do_the_same_harm_are_stopped():
     assert Run(map(learning, (5, 5.01, 5.02, 5.03, 5.04, 5.05))).stop(learning(5.1))
 
@@ -106,9 +116,9 @@ def test_nothing_is_stopped_until_early_values_predict_final_ones(curves):
 def test_a_comeback_widens_the_margin_also_after_a_better_parent_has_come():
     run = Run([*map(learning, FINALS), *map(learning, FINALS)])
     best = run.finish(learning(12))
-    assert run.stop(learning(13, lag=4), parent=best)
-    run.finish(learning(11, lag=4))
-    assert run.stop(learning(13, lag=4), parent=best) is None
+    assert run.stop(late(13), parent=best)
+    run.finish(late(11))
+    assert run.stop(late(13), parent=best) is None
     assert run.stop(learning(2), parent=best)
 
 
