@@ -15,6 +15,7 @@ from evolve.evaluators.execution import diagnosis, hints
 from evolve.evaluators.execution.capture import Capture, Tail
 from evolve.evaluators.execution.hints import PORT_IN_USE
 from evolve.evaluators.execution.pipelines import Pipelines
+from evolve.evaluators.execution.relay import Ask, Relay
 from evolve.evaluators.execution.runner import Role, Runner, landlock_version, runner_for
 from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.execution.site import Site
@@ -36,45 +37,48 @@ def isolation() -> str:
     return f"landlock-{abi}+seccomp" if abi else "none"
 
 
-def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None) -> Outcome:
+def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None, ask: Ask | None = None) -> Outcome:
     """Run one job and return its outcome, whatever the candidate does. Several threads may call this at once.
 
     The status "lost" means that the node failed, not the candidate. While a long job runs, `on_output` gets the end of
-    its output, at most every two seconds.
+    its output, at most every two seconds. `ask` makes the calls that the job has an allowance for.
     """
     started_at, tail = time.time(), Tail(on_output)
+    relay = Relay(job.allowance, ask) if job.allowance and ask else None
     try:
         with runner_for(site) as runner:
-            outcome = (
-                _taking_turns(runner, job, tail) if site.spec.sandbox.network else _Execution(runner, job, tail).run()
-            )
+            if site.spec.sandbox.network:
+                outcome = _taking_turns(runner, job, tail, relay)
+            else:
+                outcome = _Execution(runner, job, tail, relay).run()
     except InputError as error:
         outcome = Outcome("lost", reason=str(error))
     except OSError as error:
         outcome = Outcome("lost", reason=f"The node could not run the execution: {one_line(str(error), 300)}.")
+    outcome = relay.conclude(outcome) if relay else outcome
     return replace(outcome, output=str(tail), started_at=started_at, node=socket.gethostname(), isolation=isolation())
 
 
-def _taking_turns(runner: Runner, job: Job, tail: Tail) -> Outcome:
+def _taking_turns(runner: Runner, job: Job, tail: Tail, relay: Relay | None) -> Outcome:
     """Run a job that has the network open, and so shares the node's ports with other executions.
 
     If it fails because its port is taken, it runs once more while no other execution of the task does.
     """
     with open(runner.site.folder.parent / "ports", "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
-        outcome = _Execution(runner, job, tail).run()
+        outcome = _Execution(runner, job, tail, relay).run()
         if outcome.status != "failed" or not PORT_IN_USE.search(str(tail)):
             return outcome
         runner.clear()
         fcntl.flock(lock, fcntl.LOCK_UN)
         fcntl.flock(lock, fcntl.LOCK_EX)
         tail.add(b"\n[evolve] a port was taken, so this starts again alone; --workers 1 would spare that\n")
-        return _Execution(runner, job, tail).run()
+        return _Execution(runner, job, tail, relay).run()
 
 
 class _Execution:
-    def __init__(self, runner: Runner, job: Job, tail: Tail) -> None:
-        self._runner, self._job, self._tail = runner, job, tail
+    def __init__(self, runner: Runner, job: Job, tail: Tail, relay: Relay | None) -> None:
+        self._runner, self._job, self._tail, self._relay = runner, job, tail, relay
         self._fitness = fitness = runner.site.spec.fitness
         self._stage = next((stage for stage in fitness.stages if stage.name == job.stage), None)
         self._timeout = (self._stage and self._stage.timeout) or fitness.timeout
@@ -125,6 +129,8 @@ class _Execution:
         capture = Capture(self._tail, self._secrets, wanted, fitness.patterns, monitor)
         ending = self._run(role, pipelines.command if pipelines else program, capture)
         readings = capture.finish()
+        if self._relay and self._relay.void:
+            return self._relay.void
         # A process that ended before the order to stop reached it keeps its own outcome.
         if monitor and monitor.stopped and ending.exceeded == "cutoff":
             return monitor.stopped
@@ -149,7 +155,7 @@ class _Execution:
         variables = {**job.variables, "EVOLVE_SEED": str(job.seed)}
         if stage := job.stage or (job.purpose == "held-out" and job.purpose):
             variables["EVOLVE_STAGE"] = stage
-        ending = self._runner.run(role, program, variables, self._timeout - self._seconds, capture)
+        ending = self._runner.run(role, program, variables, self._timeout - self._seconds, capture, self._relay)
         self._seconds += time.monotonic() - start
         self._cpu_seconds += ending.cpu_seconds
         return ending

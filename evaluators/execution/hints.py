@@ -58,7 +58,17 @@ class _Failure(NamedTuple):
 def for_failure(runner: Runner, who: str, line: str, errors: str) -> str:
     """The likeliest hint, with a leading space so that it can follow a sentence. It is empty if no hint applies."""
     failure = _Failure(runner, who, line, errors[-_SEARCHED:])
-    hints: Iterable[Callable[[_Failure], str | None]] = (_module, _git, _port, _cache, _path, _network, _gpu, _file)
+    hints: Iterable[Callable[[_Failure], str | None]] = (
+        _module,
+        _git,
+        _port,
+        _cache,
+        _path,
+        _model,
+        _network,
+        _gpu,
+        _file,
+    )
     return next((f" {text}" for hint in hints if (text := hint(failure))), "")
 
 
@@ -156,6 +166,15 @@ def _path(failure: _Failure) -> str | None:
             continue
         if exists and name not in site.spec.data and not name.startswith(".env") and not os.path.lexists(path):
             return f"{why} {_as_data(failure, name)}"
+    return None
+
+
+def _model(failure: _Failure) -> str | None:
+    wants_one = re.search(r"OPENAI_(API_KEY|BASE_URL)|openai\.\w*Error|litellm\.", failure.errors)
+    if wants_one and not failure.runner.site.spec.fitness.model and failure.who != "agent":
+        return (
+            "(To let the scorer call a model, name that under `[fitness.model]`. It then needs no key and no network.)"
+        )
     return None
 
 

@@ -4,11 +4,12 @@ import atexit
 import os
 import shlex
 import shutil
+import socket
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -16,9 +17,11 @@ from typing import Literal
 from evolve.errors import InputError
 from evolve.evaluators.execution.access import Access, Rules, hidden_beneath, locate
 from evolve.evaluators.execution.capture import Capture
+from evolve.evaluators.execution.endpoint import PORT, Endpoint
 from evolve.evaluators.execution.interpreter import editable_installs, find_interpreter, own_environments
 from evolve.evaluators.execution.judge import Handover
 from evolve.evaluators.execution.preload import preloadable
+from evolve.evaluators.execution.relay import Relay
 from evolve.evaluators.execution.site import Site
 from evolve.evaluators.execution.variables import clean_variables, gpu_variables, offline_variables
 from evolve.evaluators.execution.workspace import Area, Template
@@ -114,7 +117,13 @@ class Runner:
         return Handover(self.site, self.template)
 
     def run(
-        self, role: Role, program: str | FunctionCall, variables: Mapping[str, str], seconds: float, out: Capture
+        self,
+        role: Role,
+        program: str | FunctionCall,
+        variables: Mapping[str, str],
+        seconds: float,
+        out: Capture,
+        relay: Relay | None = None,
     ) -> Exit:
         """Run a command or a function call in `self.area`, which the caller has filled with `self.template.build`."""
         spec, area, abi = self.site.spec, self.area, landlock_version()
@@ -134,7 +143,27 @@ class Runner:
             Limits(seconds, self.memory, int(spec.resources.disk), disk.usage(str(area.root))),
             Confinement(abi, spec.sandbox.network or role == "agent", rules) if abi else None,
         )
+        if relay:
+            return self._run_with_endpoint(order, out, relay)
         return self._supervisor.run(order, spec.resources.output, out)
+
+    def _run_with_endpoint(self, order: Launch, out: Capture, relay: Relay) -> Exit:
+        with ExitStack() as stack:
+            endpoint = Endpoint(relay, stack)
+            if order.confinement is None or order.confinement.network:
+                listener = socket.create_server(("127.0.0.1", 0), backlog=256)
+                port = listener.getsockname()[1]
+                endpoint.serve(listener)
+            elif self.has_loopback:
+                order, port = order._replace(port=PORT), PORT
+            else:
+                raise InputError(
+                    "[fitness.model] is served on the execution's own loopback, but this node allows no network "
+                    "namespaces. Allow them, or set `[sandbox] network = true`; the key stays hidden either way."
+                )
+            order = order._replace(variables=order.variables | endpoint.variables(port))
+            limit = self.site.spec.resources.output
+            return self._supervisor.run(order, limit, lambda *heard: out(*heard) or bool(relay.void), endpoint.serve)
 
     def clear(self) -> None:
         self.template.reset(self.area)

@@ -92,7 +92,8 @@ def _install(task: Task, site: Site) -> None:
 
 
 def _set_up(command: str, site: Site) -> None:
-    withheld = {*_SETUP_VARIABLES_WITHHELD, "OPENAI_API_KEY", *(model.key_variable for model in site.spec.models)}
+    models = filter(None, (*site.spec.models, site.spec.fitness.model))
+    withheld = {*_SETUP_VARIABLES_WITHHELD, "OPENAI_API_KEY", *(model.key_variable for model in models)}
     variables = {name: value for name, value in os.environ.items() if name not in withheld}
     with tempfile.TemporaryFile() as output:
         try:

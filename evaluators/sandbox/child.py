@@ -30,11 +30,14 @@ class Walls(NamedTuple):
 
 
 def become(order: Launch, pipes: list[int], walls: Walls | None, supervisor: socket.socket) -> NoReturn:
-    """Tell the supervisor that the walls stand (`None`, with the guard's descriptor) or why not, then run."""
+    """Tell the supervisor that the walls stand (`None`, with the sockets to listen on) or why not, then run."""
     try:
         try:
             _settle(order)
-            listeners = _confine(walls) if walls else []
+            if walls and walls.loopback:
+                namespace.enter_loopback()
+            listeners = [socket.create_server(("127.0.0.1", order.port), backlog=256).detach()] if order.port else []
+            listeners += _confine(walls) if walls else []
         except OSError as error:
             protocol.send(supervisor, str(error))
             raise
@@ -69,8 +72,6 @@ def _settle(order: Launch) -> None:
 
 
 def _confine(walls: Walls) -> list[int]:
-    if walls.loopback:
-        namespace.enter_loopback()
     libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
     _drop_capabilities()
     landlock.restrict(walls.ruleset)

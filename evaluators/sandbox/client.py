@@ -67,15 +67,23 @@ class Supervisor:
                 log.seek(0)
                 raise StartError(log.read().decode(errors="replace").strip().rpartition("\n")[2]) from error
 
-    def run(self, order: Launch, output_limit: int, listen: Callable[[int, bytes], bool]) -> Exit:
+    def run(
+        self,
+        order: Launch,
+        output_limit: int,
+        listen: Callable[[int, bytes], bool],
+        serve: Callable[[socket.socket], None] | None = None,
+    ) -> Exit:
         """Run a process until its whole tree is gone.
 
         `listen` gets each stream's bytes as they come, and empty bytes when the process has been silent for a while.
-        If it returns true, the process is ended.
+        If it returns true, the process is ended. `serve` gets the socket on the order's `port`.
         """
         with ExitStack() as stack:
             streams = self._send(order, stack)
-            pid = self._answer(int)
+            pid, sockets = self._answer(int)
+            if serve and sockets:
+                serve(socket.socket(fileno=sockets[0]))
             try:
                 return self._follow(streams, output_limit, listen)
             except ConnectionError:
@@ -111,11 +119,12 @@ class Supervisor:
                 selector.register(outlet, selectors.EVENT_READ, stream)
             # After the ending, only what is already in the pipes is read: a survivor might hold them open.
             while (ready := selector.select(0 if ending else _TICK)) or not ending:
-                if not ready:
-                    listen(OUTPUT, b"")
+                if not ready and listen(OUTPUT, b"") and not asked:
+                    asked = True
+                    protocol.send(self._channel, "cutoff")
                 for key, _ in ready:
                     if key.data is None:
-                        ending = self._answer(Exit)
+                        ending = self._answer(Exit)[0]
                         selector.unregister(key.fd)
                     elif size <= output_limit and (chunk := os.read(key.fd, _CHUNK)):
                         is_hopeless = listen(key.data, chunk)
@@ -126,11 +135,11 @@ class Supervisor:
                         selector.unregister(key.fd)
         return ending._replace(exceeded="output") if size > output_limit and ending.exceeded != "cutoff" else ending
 
-    def _answer(self, kind: type[Answer]) -> Answer:
-        message, _ = protocol.receive(self._channel)
+    def _answer(self, kind: type[Answer]) -> tuple[Answer, list[int]]:
+        message, descriptors = protocol.receive(self._channel)
         if not isinstance(message, kind):
             raise OSError(f"the sandbox could not be set up: {message}")
-        return message
+        return message, descriptors
 
 
 def _alias(scratch: Path) -> str | None:

@@ -51,6 +51,7 @@ class Launch(NamedTuple):
     variables: dict[str, str]
     limits: Limits
     confinement: Confinement | None
+    port: int = 0  # if set, a socket listens there in the process's own loopback, and is handed to the worker
 
 
 class Exit(NamedTuple):

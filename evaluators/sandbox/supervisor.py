@@ -70,8 +70,9 @@ class _Supervisor:
             return str(error)
         gauge = Gauge(order, self._tree, namespace.SHARED_MEMORY if self._private_memory else None)
         try:
-            protocol.send(self._worker, pid)
-            code, exceeded, seconds = self._watch(pid, order, gauge, listeners)
+            served = 1 if order.port else 0  # the worker's socket comes before the guard's
+            protocol.send(self._worker, pid, listeners[:served])
+            code, exceeded, seconds = self._watch(pid, order, gauge, listeners[served:])
         finally:
             rest = tree.end(pid)
             for listener in listeners:

@@ -131,7 +131,7 @@ def _go(state: RunState, watch: Watch) -> None:
         state.save()
         return
     log.info(f"Run {run.name!r}: up to {run.settings.executions} executions, {run.settings.workers} at once.")
-    if not run.settings.models:
+    if not run.settings.models and not run.settings.scoring_model:
         log.info("No model is named, so nothing is sent anywhere: the run recombines and tunes the starter ideas.")
     drive.search(state, watch)
     warn_if_data_changed(state)

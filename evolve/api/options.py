@@ -49,6 +49,10 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
     keys["models"] = models = _models(
         spec, earlier, [model] if isinstance(model, str) else model, options.get("base_url")
     )
+    if scorer := spec.fitness.model:
+        stored = earlier and earlier.scoring_model and earlier.scoring_model.base_url
+        url = scorer.base_url or options.get("base_url") or stored or os.environ.get("OPENAI_BASE_URL") or None
+        keys["scoring_model"] = scorer.model_dump() | {"base_url": url}
     if effort := options.get("reasoning_effort"):
         if not models:
             raise InputError("--reasoning-effort needs --model.")
@@ -72,11 +76,12 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
 def check_models(settings: Settings, spec: TaskSpec) -> None:
     """Raise `InputError` if the run's models cannot do their jobs, or cannot be held to its dollar cap."""
     models = settings.models
-    for model in models:
+    for model in filter(None, (*models, settings.scoring_model)):
+        table = "[fitness.model]" if model is settings.scoring_model else "[[models]]"
         if settings.max_dollars is not None and not model.has_price:
             raise InputError(
                 f"A dollar cap needs the price of model {model.name}. Give its input_price and output_price, "
-                "in dollars for a million tokens, under [[models]] in evolve.toml; or cap tokens instead."
+                f"in dollars for a million tokens, under {table} in evolve.toml; or cap tokens instead."
             )
     if models and not any(model.invents for model in models) and spec.agent is None:
         raise InputError("No model invents: set invents = true for one of them.")
@@ -94,7 +99,7 @@ def _models(
     models = (
         [known.get(name, {"name": name, **server}) for name in names] if names else [m.model_dump() for m in current]
     )
-    if base_url and not models:
+    if base_url and not models and not spec.fitness.model:
         raise InputError("--base-url needs --model, the name of a model on that server.")
     for model in models:
         model["base_url"] = base_url or model.get("base_url") or os.environ.get("OPENAI_BASE_URL") or None

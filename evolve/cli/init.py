@@ -18,7 +18,9 @@ def init(
     ] = None,
     example: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Copy an example into a new folder: digits, language-model or circles."),
+        typer.Option(
+            metavar="NAME", help="Copy an example into a new folder: digits, language-model, circles or prompt."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

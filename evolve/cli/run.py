@@ -224,6 +224,12 @@ def _show_check(found: dict[str, Any], next_step: str) -> None:
     audits = f" ({found['estimated_audits']} of them audits)" if found["estimated_audits"] else ""
     usage = f"roughly {found['estimated_calls']} calls{audits} and {found['estimated_tokens']:,} tokens; {price}"
     say(f"Cost: {usage}." if found["models"] else "Model: none is named. Name one with --model NAME.")
+    if scorer := found["scorer"]:
+        price = "" if scorer["dollars"] is None else f"; ${scorer['dollars'] * found['executions']:,.2f}"
+        paragraph(
+            f"The scorer's calls to {scorer['model']} come on top: {scorer['tokens']:,} tokens an execution, so about "
+            f"{scorer['tokens'] * found['executions']:,} in all{price}."
+        )
     for warning in found["warnings"]:
         paragraph(f"Warning: {warning}")
     say(f"\nNext: {next_step}")

@@ -44,7 +44,14 @@ class Budget:
     def awaits_refund(self) -> bool:
         """Whether a call is running, and so may yet prove cheaper than it is counted."""
         self._spent()
-        return any(map(_tokens, self._running))
+        return any(_tokens(call) or call.dollars for call in self._running)
+
+    def left(self, settled_only: bool = False) -> tuple[float, float]:
+        """Tokens and dollars. With `settled_only`, the calls that are running do not count."""
+        tokens, dollars = self._spent()
+        if settled_only:
+            tokens, dollars = self._settled_tokens, self._settled_dollars
+        return max(0, self._max_tokens - tokens - self._aside[0]), max(0, self._max_dollars - dollars - self._aside[1])
 
     def price(self, model: Model, prompt_tokens: int, reply_tokens: int) -> float:
         """The most dollars that such a call could cost."""

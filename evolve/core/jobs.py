@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from evolve.core.records import Purpose
 from evolve.core.settings import Model
@@ -32,6 +32,32 @@ class Cutoffs:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """What an execution may spend on the task's scoring model. An amount without a cap is infinite."""
+
+    model: Model
+    tokens: float
+    dollars: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What an execution has spent of its `Allowance`."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    dollars: float = 0.0
+    estimated: bool = False
+    ran_out: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Usage(*(one or two if isinstance(one, bool) else one + two for one, two in pairs))
+
+
+@dataclass(frozen=True)
 class Job:
     """One execution: a program to run on one seed."""
 
@@ -43,13 +69,17 @@ class Job:
     keep: bool = False  # bring back the files under `keep`
     watch: bool = False  # note which editable files are never opened
     cutoffs: Cutoffs | None = None  # without them, it runs to its end
+    allowance: Allowance | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of a `Job`. It is "lost" if the worker failed, which says nothing about the candidate."""
+    """What came of a `Job`. It is "lost" if the worker failed, which says nothing about the candidate.
 
-    status: Literal["ok", "failed", "timeout", "lost", "stopped"]
+    It is "paused" if its scoring model cannot be had for now. The run then pauses, and the execution waits.
+    """
+
+    status: Literal["ok", "failed", "timeout", "lost", "stopped", "paused"]
     metrics: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
     output: str = ""
@@ -67,6 +97,7 @@ class Outcome:
     reports: int = 0
     bound: float | None = None  # as in `Execution`
     seconds_saved: float = 0.0
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -74,13 +105,14 @@ class Request:
     """One call. It goes to `model`, or, where that is `None`, to the task's coding agent with `snapshot`."""
 
     call: str
-    messages: tuple[dict[str, str], ...]
+    messages: tuple[dict[str, Any], ...]
     model: Model | None
     snapshot: Snapshot | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task gives its agent
     # The run has a cap, and has reserved the price of one attempt. So the reply limit must be sent, and an attempt
     # that may have been billed is not repeated.
     capped: bool = False
+    relayed: bool = False  # an execution made it, and gets the whole answer in `Reply.document`
 
 
 @dataclass(frozen=True)
@@ -115,6 +147,8 @@ class Reply:
     cached_tokens: int = 0  # of the prompt's
     dollars: float | None = None  # `None` if it follows from the token counts and the model's prices
     only_reasoned: bool = False  # it reached its limit before the answer began
+    waited: float = 0.0  # the seconds before its last attempt
+    document: str | None = None
 
 
 Work = Job | Request | Operation

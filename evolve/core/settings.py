@@ -83,6 +83,7 @@ class Settings(Section):
     strategy: str = "evolve"  # a name in `evolve.search.strategies.STRATEGIES`
     confirm_share: float | None = Field(None, gt=0, lt=1)  # of the executions; by default it follows the noise
     models: tuple[Model, ...] = ()
+    scoring_model: Model | None = None  # the task's `[fitness.model]`, with the address of its server
     audit: bool = True  # whether a model, if there is one, checks diffs against the goal's rules
     address: Annotated[str, AfterValidator(_check_address)] | None = None  # of a Ray cluster
     max_hours: float | None = Field(None, gt=0)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from evolve.core.jobs import Job, Operation, Outcome, Reply, Request, Result, Work
+from evolve.core.jobs import Job, Operation, Outcome, Reply, Request, Result, Usage, Work
 from evolve.errors import EvolveError
 from evolve.evaluators.execution.execute import execute
+from evolve.evaluators.execution.relay import Ask
 from evolve.evaluators.execution.site import Site, is_whole, prepare
 from evolve.operators.custom import operate
 from evolve.task.task import Task
@@ -21,16 +22,20 @@ class Worker:
         self._private = tuple(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")) if database else ()
         self._site: Site | None = None
 
-    def perform(self, work: Work, on_output: Callable[[str], None] | None = None) -> Result:
-        """Blocks until the work is done. Meanwhile, `on_output` gets the end of a job's output now and then."""
+    def perform(self, work: Work, on_output: Callable[[str], None] | None = None, ask: Ask | None = None) -> Result:
+        """Blocks until the work is done. Meanwhile, `on_output` gets the end of a job's output now and then.
+
+        `ask` makes a job's calls to its scoring model. By default they are made from this process.
+        """
         try:
             if isinstance(work, Job):
-                return execute(self._ready_site(), work, on_output)
+                return execute(self._ready_site(), work, on_output, ask or call_model)
             if isinstance(work, Operation):
                 return operate(self._ready_site(), work)
             return call_model(work) if work.model else self._call_agent(work)
         except EvolveError as error:  # the task could not be unpacked or set up here
-            return Outcome("lost", reason=str(error)) if isinstance(work, Job) else Reply("refused", reason=str(error))
+            lost = Outcome("lost", reason=str(error), usage=Usage())
+            return lost if isinstance(work, Job) else Reply("refused", reason=str(error))
 
     def _call_agent(self, request: Request) -> Reply:
         from evolve.operators.agent import implement

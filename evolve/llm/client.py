@@ -6,6 +6,7 @@ that thread touches it.
 """
 
 import asyncio
+import json
 import os
 import threading
 import time
@@ -44,6 +45,7 @@ def complete(request: Request, key: str | None) -> Reply:
     text, reason = reply.text, reply.reason or ""
     if len(key) >= _SHORTEST_SECRET:
         text, reason = text.replace(key, "[key]"), reason.replace(key, "[key]")
+        reply = replace(reply, document=reply.document and reply.document.replace(key, "[key]"))
     return replace(reply, text=storable(text), reason=one_line(reason, 600) or None, seconds=time.monotonic() - started)
 
 
@@ -92,12 +94,16 @@ async def _complete(request: Request, key: str) -> Reply:
 class _Call:
     def __init__(self, endpoint: _Endpoint, model: Model, request: Request, has_key: bool) -> None:
         self._endpoint, self._model, self._capped, self._has_key = endpoint, model, request.capped, has_key
-        self._messages = [{name: storable(text) for name, text in message.items()} for message in request.messages]
-        self._texts = [message["content"] for message in request.messages]
+        self._messages = [
+            {name: storable(value) if isinstance(value, str) else value for name, value in message.items()}
+            for message in request.messages
+        ]
+        self._texts, self._relayed = tokens.texts(request.messages, model.body), request.relayed
+        self._started, self._waited = time.monotonic(), 0.0
         self._prompt_tokens = tokens.estimate(self._texts)
         self._dialect = endpoint.dialect
         self._name = f"Model {model.name} at {endpoint.transport.address}"
-        self._deadline = time.monotonic() + model.timeout
+        self._deadline = self._started + model.timeout
         self._trouble = "it asked for a pause"
         self._sending = self._was_rejected = False
         self._short_of_credit: ServerProblem | None = None
@@ -127,6 +133,7 @@ class _Call:
             completion_tokens=sum(bill.completion_tokens for bill in self._bills),
             cached_tokens=sum(bill.cached_tokens for bill in self._bills),
             dollars=sum(bill.dollars or 0.0 for bill in self._bills),
+            waited=self._waited,
             estimated=any(bill.estimated for bill in self._bills),
         )
 
@@ -180,7 +187,7 @@ class _Call:
 
     async def _send(self) -> Answer:
         path, body = self._dialect.request(self._model, self._messages, self._limit)
-        self._sending = True
+        self._sending, self._waited = True, time.monotonic() - self._started
         response = await self._endpoint.transport.send(path, body)
         self._endpoint.reached, self._sending = True, False
         answer = responses.read(response, self._model, self._prompt_tokens, self._limit)
@@ -192,7 +199,9 @@ class _Call:
         endpoint, reply = self._endpoint, answer.reply
         endpoint.worked, endpoint.interruptions, endpoint.dialect = True, 0, self._dialect
         if reply.estimated:
-            if answer.streamed and self._capped:  # in one piece it may come with its usage, which a cap relies on
+            if (
+                "streamed" in answer.completion and self._capped
+            ):  # in one piece it may come with its usage, which a cap relies on
                 endpoint.dialect = self._dialect.lacking("stream")
         elif tokens.was_cut(self._texts, reply.prompt_tokens, endpoint.longest_prompt):
             reason = (
@@ -202,7 +211,9 @@ class _Call:
             return Reply("too-long", reason=reason)
         else:
             endpoint.longest_prompt = max(endpoint.longest_prompt, reply.prompt_tokens)
-        return self._paused(self._short_of_credit) if answer.cut_off and self._short_of_credit else reply
+        if answer.cut_off and self._short_of_credit:
+            return self._paused(self._short_of_credit)
+        return replace(reply, document=json.dumps(answer.completion)) if self._relayed and answer.completion else reply
 
     def _adapt(self, problem: ServerProblem) -> bool:
         """Change the request to suit an error. Returns whether to send it again at once."""
@@ -238,7 +249,7 @@ class _Call:
             return None
         # If the server has accepted other prompts, the fault lies with this prompt and not the settings.
         reason = f"{self._name} rejected the request. {problem}"
-        return Reply("unusable" if self._endpoint.worked else "refused", reason=reason)
+        return Reply("unusable" if self._endpoint.worked or self._relayed else "refused", reason=reason)
 
     def _is_spent(self, problem: ServerProblem) -> bool:
         asks_too_much = problem.passing and problem.retry_after > max(self._model.timeout, _LONGEST_WAIT)

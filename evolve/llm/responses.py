@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evolve.core.jobs import Reply
@@ -31,7 +31,7 @@ class Answer:
     reply: Reply
     problem: ServerProblem | None = None
     cut_off: bool = False
-    streamed: bool = False
+    completion: Document = field(default_factory=dict)  # empty if the server sent none
 
 
 def read(response: Response, model: Model, prompt_tokens: int, limit: int) -> Answer:
@@ -68,7 +68,7 @@ def read(response: Response, model: Model, prompt_tokens: int, limit: int) -> An
     elif not text.strip():
         reason = f"The reply is empty. {text_of(message.get('refusal'))}".strip()
     reply = replace(reply, status="unusable" if reason else "ok", text=text, reason=reason, only_reasoned=only_reasoned)
-    return Answer(reply, None, cut_off, "streamed" in document)
+    return Answer(reply, None, cut_off, document if choice else {})
 
 
 def lost(model: Model, prompt_tokens: int, limit: int) -> Reply:

@@ -1,11 +1,20 @@
 """Token counts for when the server has given none. They go by bytes, since the model's tokenizer is unknown."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 _TEMPLATE_TOKENS = 256  # what a chat template may add around one message
 _SMALLEST_CONTEXT = 240  # tokens; a lower count is a fault in the counting
 _SURELY_FITS = 12_000  # characters
+
+
+def texts(messages: Iterable[Mapping[str, Any]], body: Mapping[str, Any]) -> list[str]:
+    """All that a server may count as the prompt. That takes in the tools and schemas among a request's fields."""
+    parts = [each.get("content") if each.keys() == {"role", "content"} else each for each in messages]
+    parts += [body[name] for name in ("tools", "response_format") if name in body]
+    return [part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts]
 
 
 def estimate(texts: Iterable[str]) -> int:

@@ -17,6 +17,7 @@ from evolve.errors import RunError
 from evolve.executors import open_executor
 from evolve.ideation.auditor import auditing_model
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
+from evolve.loop.meter import Meter
 from evolve.loop.progress import Heartbeat
 from evolve.loop.results import baseline_failure, first_steps
 from evolve.loop.schedule import Schedule
@@ -46,6 +47,8 @@ class _DryRun(IdeaSource, Coordinator):
     def __init__(self, task: Task, settings: Settings, ledger: Ledger, repeats: int) -> None:
         self._task, self._models, self._ledger, self._repeats = task, settings.models, ledger, repeats
         self._greeted = 0
+        if settings.scoring_model:
+            self.meter = Meter(ledger, Budget(ledger, settings), settings.scoring_model)
         self._heartbeat = Heartbeat(_SILENCE)
         self.phase = Phase.BASELINE
         self.outcomes: list[Outcome] = []
@@ -128,6 +131,7 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
         "estimated_seconds": seconds * settings.executions / settings.workers,
         "models": [{"name": m.name, "seconds": r.seconds} for m, r in zip(settings.models, replies, strict=True)],
         **_model_cost(task, settings),
+        "scorer": _scorer_cost(settings, dry_run.meter),
         "warnings": warnings,
     }
 
@@ -141,6 +145,14 @@ def _confirmation_seeds(ledger: Ledger, spec: TaskSpec, settings: Settings) -> i
 def _detectable(noise: float, seeds: int) -> float:
     """The gain that a confirmation shows four times in five, if the two programs' noise is independent."""
     return float(stdtrit(seeds - 1, 0.975) + stdtrit(seeds - 1, 0.8)) * noise * math.sqrt(2 / seeds)
+
+
+def _scorer_cost(settings: Settings, meter: Meter | None) -> dict[str, Any] | None:
+    """What one execution of the baseline spends on its model."""
+    if meter is None or settings.scoring_model is None:
+        return None
+    model, (tokens, dollars) = settings.scoring_model, meter.usual
+    return {"model": model.name, "tokens": tokens, "dollars": dollars if dollars or model.has_price else None}
 
 
 def _model_cost(task: Task, settings: Settings) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import time
 
-from evolve.core.jobs import Outcome
+from evolve.core.jobs import Outcome, Result
 from evolve.core.phase import Phase
 from evolve.core.records import Log, number
 from evolve.errors import Paused, RunError
 from evolve.executors.executor import Executor
 from evolve.loop import inbox
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
+from evolve.loop.meter import Meter
 from evolve.loop.progress import Heartbeat, describe_execution
 from evolve.loop.results import baseline_failure, first_steps, usual_seconds
 from evolve.loop.schedule import ATTEMPTS, Schedule
@@ -29,6 +30,8 @@ class RunCoordinator(Coordinator):
     def __init__(self, state: RunState, schedule: Schedule, executor: Executor, signals: list[str]) -> None:
         self.signals: list[str] = signals
         self._state, self._schedule, self._executor = state, schedule, executor
+        if model := state.run.settings.scoring_model:
+            self.meter = Meter(state.ledger, state.budget, model)
         self._failure: str | None = None
         self._lost_in_a_row = 0
         self._heartbeat = Heartbeat(_FIRST_SILENCE)
@@ -48,10 +51,10 @@ class RunCoordinator(Coordinator):
             self._tick()
         return not (self._failure or self.signals or self._is_at_rest)
 
-    def hold(self, reason: str) -> None:
-        if not self.pause:
+    def hold(self, result: Result) -> None:
+        if result.status == "paused" and not self.pause:
             log.info("The run will pause as soon as what is running has ended.")
-        super().hold(reason)
+        super().hold(result)
 
     @property
     def _is_at_rest(self) -> bool:
@@ -66,6 +69,8 @@ class RunCoordinator(Coordinator):
     def note(self, execution: str, outcome: Outcome) -> None:
         state, record = self._state, self._state.ledger.executions[execution]
         self._heartbeat.reset(max(_FIRST_SILENCE, 2 * usual_seconds(state.ledger), 2 * outcome.seconds))
+        if outcome.status == "paused":
+            return
         if outcome.status == "lost" and record.attempts < ATTEMPTS:
             log.info(f"{execution} is sent again. {outcome.reason}")
             return

@@ -6,6 +6,7 @@ from evolve.core.jobs import Job, Outcome, allowed_variables
 from evolve.core.records import BASELINE, Execution
 from evolve.evaluators.stopping.rule import StoppingRule
 from evolve.executors.executor import Executor
+from evolve.loop.meter import Meter
 from evolve.loop.results import checked_baseline, comparable, usual_seconds, valid
 from evolve.loop.schedule import Schedule
 
@@ -13,8 +14,8 @@ from evolve.loop.schedule import Schedule
 class Dispatcher:
     """Stands between the schedule, which deals in records, and the executor, which deals in jobs and outcomes."""
 
-    def __init__(self, schedule: Schedule, executor: Executor) -> None:
-        self._schedule, self._executor = schedule, executor
+    def __init__(self, schedule: Schedule, executor: Executor, meter: Meter | None = None) -> None:
+        self._schedule, self._executor, self._meter = schedule, executor, meter
         self._ledger, self._spec = schedule.ledger, schedule.spec
         self._variables = allowed_variables(self._spec.sandbox.variables)
         # A score's *form* is its unit and where in a line it stood. A command's later scores must have its first one's.
@@ -24,6 +25,8 @@ class Dispatcher:
         self._stopping = StoppingRule(self._ledger, self._spec.fitness)
 
     def has_room(self) -> bool:
+        if self._meter and not self._meter.has_room():
+            return False
         return len(self._schedule.in_flight) < self._executor.capacity(usual_seconds(self._ledger))
 
     def job(self, execution: Execution) -> Job:
@@ -31,7 +34,8 @@ class Dispatcher:
         keep = self._wants_files(execution)
         watch = not self._ledger.has_baseline  # to learn which editable files the scorer never opens
         cutoffs = self._stopping.cutoffs(execution)
-        return Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch, cutoffs)
+        job = Job(snapshot, execution.seed, execution.purpose, execution.stage, self._variables, keep, watch, cutoffs)
+        return replace(job, allowance=self._meter.allow(execution.id)) if self._meter else job
 
     def accept(self, name: str, outcome: Outcome) -> Outcome | None:
         """The outcome as it should be recorded: a score that cannot be trusted becomes a failure.
@@ -41,6 +45,7 @@ class Dispatcher:
         if name not in self._schedule.in_flight:
             return None
         execution = self._ledger.executions[name]
+        outcome = self._meter.settle(name, outcome) if self._meter else outcome
         if outcome.unread is not None:  # it is the baseline, whose files were watched
             editable = self._ledger.snapshot(self._ledger.candidates[BASELINE].snapshot).files
             outcome = checked_baseline(outcome, tuple(editable))

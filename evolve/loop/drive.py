@@ -42,6 +42,7 @@ def search(state: RunState, watch: Watch = None) -> None:
 def ablate(state: RunState, executions: int | None, settings: Settings) -> None:
     """`settings` say where it runs, and on how many workers."""
     run = state.run
+    state.ledger.abandon_calls()
     ablation = Ablation(state.ledger, run.spec, run.settings, run.verdict, executions)
     schedule = Schedule(state.ledger, run.spec, ablation, run.settings.seed)
     planned = sum(execution.purpose == "ablation" for execution in state.ledger.unfinished.values())
@@ -53,6 +54,7 @@ def ablate(state: RunState, executions: int | None, settings: Settings) -> None:
                 state.update(verdict=ablation.verdict())
                 add_credits(state, ablation.credits())
         finally:
+            state.ledger.abandon_calls()
             state.save()
     if signals:
         raise KeyboardInterrupt

@@ -6,9 +6,10 @@ No step waits for another: each turn starts whatever can start, and takes up the
 
 from collections.abc import Sequence
 
-from evolve.core.jobs import Outcome, Reply, Work
+from evolve.core.jobs import Outcome, Reply, Result, Work
 from evolve.executors.executor import Executor
 from evolve.loop.dispatch import Dispatcher
+from evolve.loop.meter import Meter
 from evolve.loop.schedule import Schedule
 
 POLL_SECONDS = 0.25
@@ -16,7 +17,7 @@ POLL_SECONDS = 0.25
 
 def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordinator: "Coordinator") -> None:
     """Returns when the schedule is done, or when the coordinator says to stop."""
-    dispatcher = Dispatcher(schedule, executor)
+    dispatcher = Dispatcher(schedule, executor, coordinator.meter)
     while not schedule.done and coordinator.goes_on():
         # Screen the ideas that came last turn: drop those that repeat others, and let the proxy order the rest.
         ideas.screen()
@@ -39,11 +40,11 @@ def run_loop(schedule: Schedule, executor: Executor, ideas: "IdeaSource", coordi
         for name, result in executor.poll(0 if schedule.done else POLL_SECONDS):
             if coordinator.signals and result.status != "ok":
                 continue  # the signal that ends the run may have killed it too, which is no fault of the candidate
-            if result.status == "paused":
-                coordinator.hold(result.reason or "A quota is spent.")
             if isinstance(result, Reply):
+                coordinator.hold(result)
                 ideas.tell(name, result)
             elif outcome := dispatcher.accept(name, result):
+                coordinator.hold(outcome)
                 schedule.tell(name, outcome)
                 coordinator.note(name, outcome)
 
@@ -72,10 +73,12 @@ class Coordinator:
 
     signals: Sequence[str] = ()  # the names of those that this process has received
     pause: str | None = None  # why nothing more may start
+    meter: Meter | None = None  # if executions call a model
 
-    def hold(self, reason: str) -> None:
-        """Called when a quota is spent. What is running may end, and the run then pauses."""
-        self.pause = self.pause or reason
+    def hold(self, result: Result) -> None:
+        """Pause the run, once what is running has ended, if this result says that a quota is spent."""
+        if result.status == "paused":
+            self.pause = self.pause or result.reason or "A quota is spent."
 
     def goes_on(self) -> bool:
         """Called before each turn of the loop."""

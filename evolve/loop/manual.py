@@ -119,7 +119,7 @@ def record_outcome(
         _conclude(state, search)
     else:
         ledger.put(Log(execution, feedback=note))
-        ledger.put(replace(asked, status=outcome.status, metrics=measured, reason=outcome.reason))
+        ledger.put(replace(asked, status="failed" if failed else "ok", metrics=measured, reason=outcome.reason))
         add_credits(state, told_credits(state))
     return {"execution": execution, "status": outcome.status, "metrics": measured}
 

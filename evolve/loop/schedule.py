@@ -61,6 +61,9 @@ class Schedule:
         """Record an execution's outcome. If its worker died, it is sent again a few times first."""
         self.in_flight.discard(name)
         execution = self.ledger.executions[name]
+        if outcome.status == "paused":
+            self.ledger.put(replace(execution, status="queued"))
+            return
         if outcome.status == "lost":
             execution = self.ledger.put(replace(execution, attempts=execution.attempts + 1))
             if execution.attempts < ATTEMPTS:

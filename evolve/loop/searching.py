@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from evolve.core.jobs import Outcome
 from evolve.core.phase import Phase
 from evolve.errors import RunError
 from evolve.executors.executor import Executor
@@ -42,6 +43,7 @@ class SearchCoordinator(RunCoordinator):
         self._status: RunStatus = "finished"  # how the run will have ended, unless a signal or an error comes first
         self._cut_short: str | None = None  # why it ends without waiting for a confirmation
         self._next_publication = 0.0
+        self._affordable = math.inf  # the executions that the caps on tokens and dollars still pay for
 
     def search(self) -> Ending:
         """Work until the run ends. Raises `RunError` if it cannot go on."""
@@ -65,6 +67,7 @@ class SearchCoordinator(RunCoordinator):
     def _tick(self) -> None:
         self._state.clock_in()
         super()._tick()
+        self._mind_the_caps()
         self._mind_the_clock()
         if time.monotonic() >= self._next_publication:
             self._publish()
@@ -83,6 +86,19 @@ class SearchCoordinator(RunCoordinator):
             log.info(f"Confirming the best candidate so far. {reason}")
             self._search.wind_down(reason)
 
+    def note(self, execution: str, outcome: Outcome) -> None:
+        super().note(execution, outcome)
+        self._mind_the_caps()
+
+    def _mind_the_caps(self) -> None:
+        """Where executions call a model, begin confirming while the caps can still pay for that."""
+        if self.meter is None or self._search.stop_reason or (affordable := self.meter.affordable) == math.inf:
+            return
+        self._affordable = affordable / 1.25
+        self._search.expect(self._affordable)
+        if self._affordable < self._search.reserve() + len(self._schedule.in_flight) + 1:
+            self._wind_down(self.meter.shortfall)
+
     def _mind_the_clock(self) -> None:
         """Begin confirming early enough to end within the cap on time. At the cap, stop whatever is left."""
         left, ledger = self._state.budget.seconds_left, self._state.ledger
@@ -91,7 +107,7 @@ class SearchCoordinator(RunCoordinator):
         reason = f"It reached its cap of {self._state.run.settings.max_hours:g} hours."
         slots, seconds = self._executor.slots, 1.25 * (usual_seconds(ledger) + 0.1)
         if self._search.stop_reason is None:
-            self._search.expect(max(0, left) * slots / seconds)
+            self._search.expect(min(self._affordable, max(0, left) * slots / seconds))
         # Two more waves of executions come beside the confirmation: those that are running, and the held-out check.
         waiting = max(0, len(self._schedule.in_flight) - slots)
         needed = seconds * (math.ceil((waiting + self._search.reserve()) / slots) + 2) + self._ideas.audit_seconds

@@ -51,6 +51,8 @@ class IdeaSupply(IdeaSource):
         if warning := self.ideation.repeats.warning:
             self._state.warn(warning)
         self._triage.update()
+        if self._state.run.settings.scoring_model:  # an execution may have given back some of the budget
+            self.ideation.wake()
 
     def ask(self) -> dict[str, Work]:
         """Raises `RunError` if the run cannot go on without the ideas that did not come."""

@@ -131,7 +131,8 @@ def _counts(reader: RunReader) -> Document:
 def _cost(reader: RunReader) -> Document:
     seconds, cpu_seconds, seconds_saved = reader.execution_seconds()
     totals = reader.call_totals()
-    is_priced = all(model.has_price or model.name in totals.costed for model in reader.run.settings.models)
+    models = filter(None, (*reader.run.settings.models, reader.run.settings.scoring_model))
+    is_priced = all(model.has_price or model.name in totals.costed for model in models)
     return {
         "seconds": reader.run.seconds,
         "execution_seconds": seconds,

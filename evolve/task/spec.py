@@ -100,6 +100,7 @@ class Fitness(Section):
     held_out: Text | None = None  # runs in the place of the command or function, after confirmation
     stages: tuple[Stage, ...] = ()
     stop_early: bool = True  # cancel an execution whose curve is hopeless
+    model: Model | None = None  # one that executions may call, through a local endpoint
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -124,6 +125,8 @@ class Fitness(Section):
     def _check_reading(self) -> Self:
         if (self.patterns or self.results) and not self.command:
             raise ValueError("'patterns' and 'results' read what 'command' prints or writes, and there is no command")
+        if self.model and self.manual:
+            raise ValueError("'model' is for a scorer to call, and a manual task runs none")
         if self.program and not self.function:
             raise ValueError("'program' needs 'function', which is called with the program's path")
         return self
@@ -215,6 +218,8 @@ class TaskSpec(Section):
     def _check(self) -> Self:
         if not self.editable and not self.fitness.manual:
             raise ValueError("'editable' must list the files that ideas may change")
+        if self.fitness.model and (key := self.fitness.model.key_variable) in self.sandbox.variables:
+            raise ValueError(f"take {key} out of [sandbox] variables: with [fitness.model], executions need no key")
         return self
 
     def is_hidden(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from evolve.core.jobs import Outcome
 from evolve.evaluators.execution.execute import execute as really_execute
 
 
-def execute(site, job, on_output=None):
+def execute(site, job, on_output=None, ask=None):
     """A script that raises is really executed, so that its failure reads as a user would see it."""
     source, output, model = job.snapshot.files["model.py"].decode(), io.StringIO(), SimpleNamespace()
     modules = {"model": model, "os": SimpleNamespace(environ={"EVOLVE_SEED": str(job.seed)})}

@@ -58,7 +58,8 @@ class RayExecutor(Executor):
         elif name in self._refusals and (node := self._sound_node()):
             # A node that cannot run anything is always free, so Ray would send the job straight back to it.
             function = function.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True))
-        reference = function.remote(self._task, work, (self._prefix + name).encode())
+        scorer = self._scorer if isinstance(work, Job) and work.allowance else None
+        reference = function.remote(self._task, work, (self._prefix + name).encode(), scorer)
         self._sent[reference] = _Sent(name, isinstance(work, Job))
 
     def poll(self, seconds: float) -> list[tuple[str, Result]]:
@@ -83,8 +84,8 @@ class RayExecutor(Executor):
             if not self._disconnects:
                 for sent in list(self._sent.values()):
                     self.cancel(sent.name)
-                if "_actor" in vars(self):
-                    ray.kill(self._actor)
+                for actor in vars(self).keys() & {"_actor", "_scorer"}:
+                    ray.kill(getattr(self, actor))
 
     def capacity(self, usual_seconds: float) -> int:
         """Where the cluster itself keeps the executions to `workers`, a few more may wait in Ray's queue.
@@ -136,8 +137,18 @@ class RayExecutor(Executor):
 
     @cached_property
     def _actor(self) -> Any:
-        options = {"num_cpus": 0, "max_concurrency": _CALLS_AT_ONCE, "scheduling_strategy": _here()}
-        return ray.remote(remote.ModelActor).options(**options).remote()
+        return _model_actor().remote()
+
+    @cached_property
+    def _scorer(self) -> Any:
+        """Executions on every node call their model through this one, which alone holds the key."""
+        model = self._settings.scoring_model
+        return _model_actor(max_restarts=-1).remote(model and os.environ.get(model.key_variable))
+
+
+def _model_actor(**options: Any) -> Any:
+    actor = ray.remote(remote.ModelActor)
+    return actor.options(num_cpus=0, max_concurrency=_CALLS_AT_ONCE, scheduling_strategy=_here(), **options)
 
 
 def _remote(**resources: Any) -> Any:
