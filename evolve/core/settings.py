@@ -54,6 +54,10 @@ class Model(Section):
         """Whether both prices are given. With only one, the cost of a call is unknown."""
         return self.input_price is not None and self.output_price is not None
 
+    def knows_cost(self, was_charged: bool) -> bool:
+        """Whether the dollars recorded for it are its whole cost. With no price at all, they are the server's own."""
+        return self.has_price or (was_charged and self.input_price is None and self.output_price is None)
+
     def dollars(self, prompt_tokens: int, completion_tokens: int, cached: int = 0, cache_written: int = 0) -> float:
         """The tokens that were read from the cache, and those written to it, are among the prompt's."""
         plain = self.input_price or 0

@@ -152,7 +152,7 @@ def _scorer_cost(settings: Settings, meter: Meter | None) -> dict[str, Any] | No
     if meter is None or settings.scoring_model is None:
         return None
     model, (tokens, dollars) = settings.scoring_model, meter.usual
-    return {"model": model.name, "tokens": tokens, "dollars": dollars if dollars or model.has_price else None}
+    return {"model": model.name, "tokens": tokens, "dollars": dollars if model.knows_cost(dollars > 0) else None}
 
 
 def _model_cost(task: Task, settings: Settings) -> dict[str, Any]:

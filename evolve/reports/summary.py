@@ -132,7 +132,7 @@ def _cost(reader: RunReader) -> Document:
     seconds, cpu_seconds, seconds_saved = reader.execution_seconds()
     totals = reader.call_totals()
     models = filter(None, (*reader.run.settings.models, reader.run.settings.scoring_model))
-    is_priced = all(model.has_price or model.name in totals.costed for model in models)
+    is_priced = all(model.knows_cost(model.name in totals.costed) for model in models)
     return {
         "seconds": reader.run.seconds,
         "execution_seconds": seconds,

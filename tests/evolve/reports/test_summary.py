@@ -64,7 +64,7 @@ def test_only_finished_executions_under_the_cap_are_counted(tmp_path, db):
 
 @pytest.mark.parametrize(
     ("input_price", "output_price", "dollars"),
-    [(1.0, 2.0, 0.75), (1.0, 0.0, 0.75), (1.0, None, None), (None, 2.0, None), (None, None, None)],
+    [(1.0, 2.0, 0.75), (1.0, 0.0, 0.75), (1.0, None, None), (None, 2.0, None), (None, None, 0.75)],
 )
 def test_cost_leaves_out_reservations_and_invents_no_price(tmp_path, any_db, input_price, output_price, dollars):
     run = family(tmp_path, any_db, models=[Model(name="gpt", input_price=input_price, output_price=output_price)])
@@ -148,3 +148,11 @@ def test_a_large_gain_is_also_given_as_a_factor():
 
 def test_rounding_keeps_the_side_of_zero():
     assert wording.rounded(10.4, [-0.2, 21.0]) == ("+10", "-0.2 to +21")
+
+
+def test_a_model_without_prices_that_reports_no_cost_is_not_free(tmp_path, db):
+    run = family(tmp_path, db, models=[Model(name="gpt")])
+    run.ledger.put(Call("m1", "invent", "gpt", status="ok", prompt_tokens=100, cached_tokens=60))
+    run.save()
+    cost = evolve("status", "demo", "--db", db, "--json")["cost"]
+    assert (cost["dollars"], cost["cached_tokens"]) == (None, 60)
