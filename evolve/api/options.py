@@ -50,8 +50,8 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
         spec, earlier, [model] if isinstance(model, str) else model, options.get("base_url")
     )
     if scorer := spec.fitness.model:
-        stored = earlier and earlier.scoring_model and earlier.scoring_model.base_url
-        url = scorer.base_url or options.get("base_url") or stored or os.environ.get("OPENAI_BASE_URL") or None
+        stored = earlier.scoring_model.base_url if earlier and earlier.scoring_model else None
+        url = _server(scorer.base_url or options.get("base_url") or stored)
         keys["scoring_model"] = scorer.model_dump() | {"base_url": url}
     if effort := options.get("reasoning_effort"):
         if not models:
@@ -102,10 +102,15 @@ def _models(
     if base_url and not models and not spec.fitness.model:
         raise InputError("--base-url needs --model, the name of a model on that server.")
     for model in models:
-        model["base_url"] = base_url or model.get("base_url") or os.environ.get("OPENAI_BASE_URL") or None
-        if model["base_url"] and not model["base_url"].startswith(("http://", "https://")):
-            raise InputError(f"The base URL {model['base_url']!r} must start with http:// or https://.")
+        model["base_url"] = _server(base_url or model.get("base_url"))
     return models
+
+
+def _server(given: str | None) -> str | None:
+    url = given or os.environ.get("OPENAI_BASE_URL") or None
+    if url and not url.startswith(("http://", "https://")):
+        raise InputError(f"The base URL {url!r} must start with http:// or https://.")
+    return url
 
 
 def _default_workers(spec: TaskSpec, settings: Settings) -> int:
