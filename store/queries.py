@@ -143,6 +143,13 @@ class RunReader:
             total or 0.0 for total in self._connection.execute(select(*sums).where(table.run_id == self.run.id)).one()
         ]
 
+    def usual_seconds(self) -> float | None:
+        """The mean wall time of the full executions that gave a score."""
+        table = schema.executions.c
+        scored = (table.run_id == self.run.id, table.status == "ok", table.purpose.in_(FULL_PURPOSES))
+        seconds: float | None = self._connection.scalar(select(func.avg(table.seconds)).where(*scored))
+        return seconds
+
     def isolations(self) -> list[str]:
         """The kinds of isolation that executions ran under, sorted."""
         query = select(schema.executions.c.isolation).distinct().where(schema.executions.c.run_id == self.run.id)

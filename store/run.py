@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Row
 
+from evolve.core.phase import Phase
 from evolve.core.records import Verdict
 from evolve.core.settings import Settings
 from evolve.store.rows import field_names, plain
@@ -38,10 +39,16 @@ class StoredRun:
     verdict: Verdict = field(default_factory=Verdict)
     # A fingerprint of each of the task's `data` paths, or `None` for a path that was absent.
     fingerprints: dict[str, str | None] = field(default_factory=dict)
+    phase: Phase = Phase.BASELINE  # for a run that is not live, how far it came
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a process is working on it. An ablation leaves the status as the search left it."""
+        return self.status == "running" or self.phase is Phase.ABLATION
 
 
 _RUN = TypeAdapter(StoredRun)
-_CHANGING = {"settings", "status", "stop_reason", "seconds", "warnings", "guidance", "verdict", "fingerprints"}
+_CHANGING = set(field_names(StoredRun)) - {"id", "name", "task_name", "spec", "created_at"}
 
 
 def run_from_row(row: Row[Any]) -> StoredRun:

@@ -49,6 +49,7 @@ runs = Table(
     *_required(task_name=Text, spec=JSON, origin=Text, archive=Text, functions=JSON, settings=JSON, status=Text),
     *_required(seconds=Double, warnings=JSON, guidance=JSON, verdict=JSON, created_at=Double, fingerprints=JSON),
     *_optional(stop_reason=Text, coordinator=Text),
+    *_required(phase=Text),
 )
 
 # A blob is a file's content, compressed with zlib and keyed by the original's SHA-256. Runs share blobs and snapshots.

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from evolve.core.ledger import Ledger, Record
+from evolve.core.phase import Phase
 from evolve.core.records import (
     Audit,
     Call,
@@ -203,13 +204,15 @@ class Store:
                 return [run_from_row(row) for row in connection.execute(query)]
 
         runs = read()
-        dead = {run.id for run in runs if run.status == "running" and not run_lock(self.database, run.id).taken()}
+        dead = {run.id for run in runs if run.is_live and not run_lock(self.database, run.id).taken()}
         if not dead:
             return runs
         # Read again: a coordinator may have finished, and let go of its lock, since the first reading.
-        return [
-            replace(run, status="interrupted", stop_reason="Its coordinator died.")
-            if run.id in dead and run.status == "running"
-            else run
-            for run in read()
-        ]
+        return [_abandoned(run) if run.id in dead else run for run in read()]
+
+
+def _abandoned(run: StoredRun) -> StoredRun:
+    """A run as it stands once its coordinator is gone."""
+    if run.status == "running":
+        run = replace(run, status="interrupted", stop_reason="Its coordinator died.")
+    return replace(run, phase=Phase.DONE) if run.phase is Phase.ABLATION else run

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 
+from evolve.core.jobs import Interim
 from evolve.core.text import printable
 from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.sandbox.client import ERRORS, OUTPUT, RESULT
-from evolve.evaluators.scores.readings import Readings, printed
+from evolve.evaluators.scores.readings import Reading, Readings, printed
 from evolve.evaluators.scores.stream import WINDOW, Stream
 from evolve.evaluators.stopping.monitor import Monitor
+from evolve.task.spec import Fitness
 
 TAIL = 8192  # bytes of output that are kept
 _REPORT_EVERY = 2.0  # seconds
@@ -17,22 +19,40 @@ _REPORT_EVERY = 2.0  # seconds
 class Tail:
     """The end of an execution's output: both streams of all its processes, in the order of arrival."""
 
-    def __init__(self, on_output: Callable[[str], None] | None = None) -> None:
-        self._on_output = on_output
+    def __init__(self) -> None:
         self._bytes = b""
-        self._reported = b""
-        self._due = time.monotonic() + _REPORT_EVERY
 
-    def add(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes, stream: int = ERRORS) -> None:
         self._bytes = (self._bytes + chunk[-TAIL:])[-TAIL:]
-        if self._on_output and time.monotonic() >= self._due and self._bytes != self._reported:
-            self._reported, self._due = self._bytes, time.monotonic() + _REPORT_EVERY
-            self._on_output(str(self))
 
     def __str__(self) -> str:
         """The output as printable text. A line that was redrawn, such as a progress bar, shows only its last state."""
         lines = self._bytes.decode(errors="replace").split("\n")
         return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+class ReportingTail(Tail):
+    """Also sends itself, with the curve so far, whenever it has changed, but at most every two seconds.
+
+    The output is parsed only then, so a short execution pays nothing for it.
+    """
+
+    def __init__(self, send: Callable[[Interim], None], fitness: Fitness) -> None:
+        super().__init__()
+        self._send, self._metric, self._started_at = send, fitness.objectives[0].name, time.time()
+        self._streams = {stream: Stream([self._metric], fitness.patterns) for stream in (OUTPUT, ERRORS)}
+        self._due, self._has_news = time.monotonic() + _REPORT_EVERY, True
+
+    def add(self, chunk: bytes, stream: int = ERRORS) -> None:
+        super().add(chunk)
+        self._streams[stream].feed(chunk)
+        self._has_news |= bool(chunk)
+        if self._has_news and time.monotonic() >= self._due:
+            for reader in self._streams.values():
+                reader.catch_up()
+            reading = printed(self._streams[OUTPUT], self._streams[ERRORS]).named.get(self._metric, Reading())
+            self._send(Interim(self._started_at, str(self), reading.curve, reading.reports))
+            self._due, self._has_news = time.monotonic() + _REPORT_EVERY, False
 
 
 class Capture:
@@ -89,7 +109,7 @@ class Capture:
             self.result += content[: WINDOW - len(self.result)]
             return
         self._streams[stream].feed(content)
-        self._tail.add(content)
+        self._tail.add(content, stream)
         if self._monitor:
             self._monitor.feed(stream, content)
         if stream == ERRORS:

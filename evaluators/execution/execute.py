@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from evolve.core.jobs import Job, Outcome
+from evolve.core.jobs import Interim, Job, Outcome
 from evolve.core.text import one_line
 from evolve.errors import InputError
 from evolve.evaluators.execution import diagnosis, hints
-from evolve.evaluators.execution.capture import Capture, Tail
+from evolve.evaluators.execution.capture import Capture, ReportingTail, Tail
 from evolve.evaluators.execution.hints import PORT_IN_USE
 from evolve.evaluators.execution.pipelines import Pipelines
 from evolve.evaluators.execution.relay import Ask, Relay
@@ -37,13 +37,15 @@ def isolation() -> str:
     return f"landlock-{abi}+seccomp" if abi else "none"
 
 
-def execute(site: Site, job: Job, on_output: Callable[[str], None] | None = None, ask: Ask | None = None) -> Outcome:
+def execute(
+    site: Site, job: Job, on_output: Callable[[Interim], None] | None = None, ask: Ask | None = None
+) -> Outcome:
     """Run one job and return its outcome, whatever the candidate does. Several threads may call this at once.
 
     The status "lost" means that the node failed, not the candidate. While a long job runs, `on_output` gets the end of
-    its output, at most every two seconds. `ask` makes the calls that the job has an allowance for.
+    its output and its curve, at most every two seconds. `ask` makes the calls that the job has an allowance for.
     """
-    started_at, tail = time.time(), Tail(on_output)
+    started_at, tail = time.time(), ReportingTail(on_output, site.spec.fitness) if on_output else Tail()
     relay = Relay(job.allowance, ask) if job.allowance and ask else None
     try:
         with runner_for(site) as runner:

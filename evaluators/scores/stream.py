@@ -82,6 +82,11 @@ class Stream:
         if size := len(self._pending) if len(self._pending) > WINDOW else self._pending.rfind(b"\n") + 1:
             self._read(self._take(size), sample=False)
 
+    def catch_up(self) -> None:
+        """Read the whole lines that `feed` has held back, or a sample if they are many. That will do for a curve."""
+        if size := self._pending.rfind(b"\n") + 1:
+            self._read(self._take(size), sample=True)
+
     def finish(self) -> None:
         self.text = self._take(len(self._pending), last=True)
         self._read(self.text, sample=False)

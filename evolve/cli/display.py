@@ -13,7 +13,7 @@ from rich.text import Text
 
 from evolve.cli.common import cell, note
 from evolve.core.text import one_line, printable
-from evolve.reports.wording import count
+from evolve.reports.wording import PHASES, count
 
 if TYPE_CHECKING:
     from evolve.loop.progress import Progress
@@ -65,12 +65,16 @@ def _logging_to(write: Callable[[str], None]) -> Iterator[None]:
 
 
 class _Milestones:
-    """A line whenever the best candidate changes."""
+    """A line whenever the phase or the best candidate changes."""
 
     def __init__(self) -> None:
         self._best: dict[str, str] = {}
+        self._phase = "baseline"
 
     def __call__(self, progress: "Progress") -> None:
+        if progress.phase != self._phase:
+            self._phase = progress.phase
+            logging.getLogger("evolve").info(f"Phase: {progress.phase}, {PHASES[progress.phase]}.")
         if progress.best != self._best:
             news = [f"+ {title}" for idea, title in progress.best.items() if title != self._best.get(idea)]
             news += [f"- {title}" for idea, title in self._best.items() if idea not in progress.best]
@@ -85,12 +89,15 @@ def _best(progress: "Progress", ideas: list[str]) -> str:
 
 
 def _panel(progress: "Progress") -> Group:
-    used = f"{progress.run}: {progress.executions} of {progress.budget} executions, {progress.running} running"
+    used = f"{progress.run}: {progress.executions} of {progress.budget} executions, {progress.busy} running"
+    running = (f"  {one_line(line)}" for line in progress.running)
     latest = (f"  {idea.id:<5}{idea.status:<14}{one_line(idea.title)}" for idea in progress.latest)
     return Group(
         Text(),
         Text(used + (f", {progress.tokens:,} tokens" if progress.tokens else ""), style="bold"),
         ProgressBar(total=progress.budget, completed=progress.executions, width=60),
-        Text("\n" + _best(progress, list(progress.best.values())[::-1])),
+        Text(f"\nPhase: {progress.phase}, {PHASES[progress.phase]}."),
+        *(Text(line, no_wrap=True, overflow="ellipsis") for line in running),
+        Text(_best(progress, list(progress.best.values())[::-1])),
         *(Text(line, no_wrap=True, overflow="ellipsis") for line in latest),
     )

@@ -25,6 +25,7 @@ def show_summary(document: Document, db: str | None = None) -> None:
     paragraph(_headline(document))
     if document["stop_reason"]:
         say(f"Why it stopped: {document['stop_reason']}")
+    _show_activity(document)
     say()
     paragraph(wording.finding(document))
     show_caveats(document["best"]["caveats"])
@@ -90,13 +91,31 @@ def _headline(document: Document) -> str:
         spent += f" and {told:,} told by hand"
     if ablations := document["by_purpose"].get("ablation"):
         spent += f" and {ablations:,} for ablation"
-    unusual = [
-        f"{n:,} {status}{' early' * (status == 'stopped')}"
-        for status, n in document["by_status"].items()
-        if status != "ok"
-    ]
+    unusual = [f"{n:,} {status}" for status, n in wording.statuses(document).items() if status != "ok"]
     details = f" ({', '.join(unusual)})" if unusual else ""
     return f"Run {one_line(document['run'])}: {document['status']}, {spent}{details}."
+
+
+def _show_activity(document: Document) -> None:
+    if not wording.is_live(document):
+        return
+    left = "" if document["seconds_left"] is None else f" About {wording.roughly(document['seconds_left'])} left."
+    paragraph(f"Phase: {document['phase']}, {wording.PHASES[document['phase']]}.{left}")
+    rows = [
+        (
+            *(each[key] for key in ("id", "candidate", "purpose")),
+            "starting" if each["seconds"] is None else wording.duration(each["seconds"]),
+            each["curve"][-1] if each["curve"] else None,
+            one_line("; ".join(reversed(each["as_run"])), 120) or "the baseline",
+        )
+        for each in document["running"]
+    ]
+    if rows:
+        say()
+        table(("running", "candidate", "purpose", "time", "score so far", "ideas"), rows)
+    for call in document["calls_in_flight"]:
+        subject = f" {one_line(call['title'], 80)!r}" if call["title"] else ""
+        say(f"Waiting for {one_line(call['model'])}: {call['id']} {call['purpose']}{subject}")
 
 
 def _show_changes(best: Document, metric: str) -> None:
@@ -137,7 +156,8 @@ def _evidence(document: Document) -> Iterator[str]:
         gain = ""
         if simpler["gain"] is not None:
             gain = f" and gains {wording.measured(simpler['gain'], simpler['interval'])} on seeds of its own"
-        yield f"A simpler winner, {simpler['candidate']}, keeps {wording.count(len(simpler['ideas']), 'idea')}{gain}."
+        keeps = f"keeps {wording.count(len(simpler['ideas']), 'idea')} ({'; '.join(simpler['as_run'])})"
+        yield f"A simpler winner, {simpler['candidate']}, {keeps}{gain}."
     if document["noise"]:
         yield f"One execution's score varies by about {document['noise']:.2g} (standard deviation)."
     elif document["noise"] == 0 and not (document["best"]["seeds"] and wording.is_exact(document["best"]["interval"])):
@@ -171,7 +191,7 @@ def _steps(document: Document) -> Iterator[tuple[str, ...]]:
     stem = re.sub(r"[^\w.-]+", "-", document["run"]).strip("-.") or "run"
     if status == "waiting":
         yield "get the next idea to try", "ask"
-    elif status == "running":
+    elif wording.is_live(document):
         yield "watch it live", "ui"
     elif status != "finished":
         yield "go on from here", "resume"

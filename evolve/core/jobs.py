@@ -1,7 +1,7 @@
 """The work that an executor is given, and the results that it gives back. All are plain values that can be pickled."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -98,6 +98,16 @@ class Outcome:
     bound: float | None = None  # as in `Execution`
     seconds_saved: float = 0.0
     usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Interim:
+    """What a job that is still running has shown so far. The fields are those of its `Outcome`."""
+
+    started_at: float
+    output: str
+    curve: Sequence[float]
+    reports: int
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Self
 
-from evolve.core.jobs import Result, Work
+from evolve.core.jobs import Interim, Result, Work
 
 
 class Executor(ABC):
@@ -42,8 +42,8 @@ class Executor(ABC):
         """Bring `slots` up to date. Returns the reason if no execution can start at present."""
         return None
 
-    def outputs(self) -> dict[str, str]:
-        """The latest output of the running executions that have printed something since the last call."""
+    def outputs(self) -> dict[str, Interim]:
+        """The output and the curve so far, of each running execution that has news since the last call."""
         return {}
 
     def __enter__(self) -> Self:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from evolve.core.jobs import Job, Operation, Outcome, Reply, Request, Result, Usage, Work
+from evolve.core.jobs import Interim, Job, Operation, Outcome, Reply, Request, Result, Usage, Work
 from evolve.errors import EvolveError
 from evolve.evaluators.execution.execute import execute
 from evolve.evaluators.execution.relay import Ask
@@ -22,8 +22,8 @@ class Worker:
         self._private = tuple(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")) if database else ()
         self._site: Site | None = None
 
-    def perform(self, work: Work, on_output: Callable[[str], None] | None = None, ask: Ask | None = None) -> Result:
-        """Blocks until the work is done. Meanwhile, `on_output` gets the end of a job's output now and then.
+    def perform(self, work: Work, on_output: Callable[[Interim], None] | None = None, ask: Ask | None = None) -> Result:
+        """Blocks until the work is done. Meanwhile, `on_output` is told now and then what a job has shown so far.
 
         `ask` makes a job's calls to its scoring model. By default they are made from this process.
         """

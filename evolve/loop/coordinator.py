@@ -1,6 +1,7 @@
 """The coordinator of a stored run: it saves the run, answers its inbox, watches the workers and tells the user."""
 
 import time
+from dataclasses import replace
 
 from evolve.core.jobs import Outcome, Result
 from evolve.core.phase import Phase
@@ -64,6 +65,7 @@ class RunCoordinator(Coordinator):
         return all(call.status != "running" for call in self._state.ledger.calls.values())
 
     def save(self) -> None:
+        self._state.update(phase=self._schedule.phase)
         self._state.save()
 
     def note(self, execution: str, outcome: Outcome) -> None:
@@ -91,14 +93,20 @@ class RunCoordinator(Coordinator):
     def _tick(self) -> None:
         inbox.answer_all(self._state, self._stop)
         self._wait_for_a_node(self._executor.survey())
-        for execution, output in self._executor.outputs().items():
-            self._state.ledger.put(Log(execution, output))
+        self._follow_the_running()
         if not self._schedule.in_flight:
             self._heartbeat.reset()
         elif waited := self._heartbeat.due():
             running = ", ".join(sorted(self._schedule.in_flight, key=number)[:8])
             what = first_steps(self._state.task) if self._schedule.phase is Phase.BASELINE else "still running"
             log.info(f"{running}: {what} ({waited:.0f} s so far).")
+
+    def _follow_the_running(self) -> None:
+        ledger = self._state.ledger
+        for name, interim in self._executor.outputs().items():
+            ledger.put(Log(name, interim.output, curve=tuple(interim.curve), reports=interim.reports))
+            if ledger.executions[name].started_at != interim.started_at:
+                ledger.put(replace(ledger.executions[name], started_at=interim.started_at))
 
     def _stop(self, now: bool) -> None:
         self.signals.append("stop")

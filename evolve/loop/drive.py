@@ -19,9 +19,8 @@ from evolve.search.ablation import Ablation
 def search(state: RunState, watch: Watch = None) -> None:
     """However it ends, the run's status says how. An error or a signal is raised again once that is stored."""
     state.update(status="running", stop_reason=None)
-    state.ledger.abandon_calls()
     state.clock_in()
-    state.save()
+    state.begin(Phase.SEARCH if state.ledger.has_baseline else Phase.BASELINE)
     with deferred_signals() as signals:
         try:
             with open_executor(state.task, state.run.settings, state.store.database.path) as executor:
@@ -42,11 +41,11 @@ def search(state: RunState, watch: Watch = None) -> None:
 def ablate(state: RunState, executions: int | None, settings: Settings) -> None:
     """`settings` say where it runs, and on how many workers."""
     run = state.run
-    state.ledger.abandon_calls()
     ablation = Ablation(state.ledger, run.spec, run.settings, run.verdict, executions)
     schedule = Schedule(state.ledger, run.spec, ablation, run.settings.seed)
     planned = sum(execution.purpose == "ablation" for execution in state.ledger.unfinished.values())
     log.info(f"Ablation: {planned} executions take each idea out; a few more then test a simpler winner, if any.")
+    state.begin(Phase.ABLATION)
     with deferred_signals() as signals, open_executor(state.task, settings, state.store.database.path) as executor:
         try:
             RunCoordinator(state, schedule, executor, signals).run(IdeaSource())
@@ -54,6 +53,7 @@ def ablate(state: RunState, executions: int | None, settings: Settings) -> None:
                 state.update(verdict=ablation.verdict())
                 add_credits(state, ablation.credits())
         finally:
+            state.update(phase=run.phase)
             state.ledger.abandon_calls()
             state.save()
     if signals:

@@ -1,17 +1,20 @@
 """What a person watching a run is shown."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, TRY, UNCAPPED, Candidate, Execution, Idea
+from evolve.core.records import BASELINE, TRY, UNCAPPED, Candidate, Execution, Idea, number
 from evolve.loop.state import RunState
 from evolve.reports import wording
+from evolve.reports.activity import elapsed
 from evolve.search.ablation import OPERATOR as ABLATION
 from evolve.task.spec import Fitness
 
 LATEST_IDEAS = 6
+MOST_RUNNING = 6
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,9 @@ class Progress:
     run: str
     executions: int
     budget: int
-    running: int
+    phase: str
+    busy: int  # how many executions are running
+    running: list[str]  # a line for each running execution and call
     tokens: int
     metric: str
     candidate: str
@@ -46,16 +51,20 @@ class Heartbeat:
         return waited
 
 
-def progress(state: RunState, running: int) -> Progress:
+def progress(state: RunState, in_flight: Iterable[str], busy: int) -> Progress:
     run, ledger = state.run, state.ledger
     best = (ledger.edits[edit] for edit in ledger.candidates[run.verdict.candidate].edits)
     # Starter ideas that only wait are left out, since a long list of them would hide the ideas being worked on.
     touched = (idea for idea in reversed(ledger.ideas.values()) if idea.origin != "starter" or idea.status != "ready")
+    asking = [call for call in ledger.calls.values() if call.status == "running" and call.kind != "score"]
     return Progress(
         run.name,
         sum(execution.purpose not in UNCAPPED for execution in ledger.finished),
         run.settings.executions,
-        running,
+        run.phase.value,
+        busy,
+        [_describe_running(ledger, ledger.executions[name]) for name in sorted(in_flight, key=number)[:MOST_RUNNING]]
+        + [describe_call(ledger, call.id) for call in asking[:MOST_RUNNING]],
         sum(call.prompt_tokens + call.completion_tokens for call in ledger.calls.values() if call.status != "running"),
         run.spec.fitness.objectives[0].name,
         run.verdict.candidate,
@@ -65,7 +74,14 @@ def progress(state: RunState, running: int) -> Progress:
     )
 
 
-def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -> str:
+def _describe_running(ledger: Ledger, execution: Execution) -> str:
+    if (seconds := elapsed(execution)) is None:
+        return f"{execution.id} {_subject(ledger, execution)}: starting"
+    so_far = "".join(f", at {wording.figure(value)}" for value in ledger.log(execution.id).curve[-1:])
+    return f"{execution.id} {_subject(ledger, execution)}: {wording.duration(seconds)}{so_far}"
+
+
+def _subject(ledger: Ledger, execution: Execution) -> str:
     candidate = ledger.candidates[execution.candidate]
     what = "the baseline" if candidate.id == BASELINE else f"{candidate.id} ({candidate.operator})"
     if execution.purpose == "ablation" and candidate.operator == ABLATION:
@@ -78,6 +94,11 @@ def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -
         what = f"{candidate.id} (try {ledger.ideas[ledger.edits[candidate.edits[-1]].idea].title!r})"
     elif candidate.parents and (tuned := _newly_tuned(ledger, candidate)):
         what = f"{candidate.id} ({candidate.operator}: {tuned})"
+    return what
+
+
+def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -> str:
+    what = _subject(ledger, execution)
     if execution.status == "ok":
         metric, metrics = fitness.objectives[0].name, execution.metrics
         broken = [limit for limit in fitness.limits if limit.metric in metrics and not limit.holds(metrics)]

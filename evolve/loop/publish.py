@@ -9,7 +9,7 @@ from evolve.search.search import Search
 
 
 def publish(state: RunState, search: Search) -> None:
-    state.update(verdict=search.verdict())
+    state.update(verdict=search.verdict(), phase=search.phase)
     state.extras.credits = _by_idea([*search.credits(), *told_credits(state)])
 
 

@@ -72,7 +72,8 @@ class SearchCoordinator(RunCoordinator):
         if time.monotonic() >= self._next_publication:
             self._publish()
         if self._watch:
-            self._watch(progress(self._state, min(len(self._schedule.in_flight), self._executor.slots)))
+            in_flight = self._schedule.in_flight
+            self._watch(progress(self._state, in_flight, min(len(in_flight), self._executor.slots)))
 
     def _stop(self, now: bool) -> None:
         self._status = "stopped"

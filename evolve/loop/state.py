@@ -10,6 +10,7 @@ from typing import Any
 
 from evolve.core.budget import Budget
 from evolve.core.ledger import Record
+from evolve.core.phase import Phase
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.store.writer import Extras, Writer
@@ -45,6 +46,15 @@ class RunState:
     def update(self, **fields: Any) -> None:
         if any(getattr(self.run, name) != value for name, value in fields.items()):
             self.writer.run = replace(self.run, **fields)
+
+    def begin(self, phase: Phase) -> None:
+        """Show that work is starting. What an earlier process left running has to start again."""
+        self.update(phase=phase)
+        self.ledger.abandon_calls()
+        for execution in list(self.ledger.unfinished.values()):
+            if execution.started_at and execution.purpose != "manual":
+                self.ledger.put(replace(execution, started_at=None))
+        self.save()
 
     def clock_in(self) -> None:
         """Add the time since the last call to the run's wall time."""

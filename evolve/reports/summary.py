@@ -5,6 +5,7 @@ from statistics import fmean
 
 from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain, Idea
 from evolve.reports import tries
+from evolve.reports.activity import activity
 from evolve.reports.caveats import caveats, set_aside
 from evolve.reports.documents import Document, credit_fields, title_fields
 from evolve.store.queries import RunReader
@@ -26,6 +27,7 @@ def summary(store: Store, run: StoredRun) -> Document:
             "manual": run.spec.fitness.manual,
             "status": run.status,
             "stop_reason": run.stop_reason,
+            **activity(reader),
             **_counts(reader),
             "budget": {
                 "executions": settings.executions,

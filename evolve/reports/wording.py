@@ -8,6 +8,15 @@ from typing import Any
 from evolve.core.records import BASELINE
 from evolve.core.text import one_line
 
+PHASES = {
+    "baseline": "measuring the unchanged program",
+    "search": "trying and combining ideas",
+    "confirmation": "measuring the best candidate against the baseline on fresh seeds",
+    "held-out": "checking the gain on held-out data",
+    "ablation": "taking the best candidate's ideas out, to measure each",
+    "done": "storing the result",
+}
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -23,6 +32,13 @@ def signed(value: float | None) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2g} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def roughly(seconds: float) -> str:
+    """A forecast of time, in the one unit that suits it."""
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def is_exact(interval: Sequence[float] | None) -> bool:
@@ -144,6 +160,16 @@ def _kind_of_evidence(summary: Mapping[str, Any]) -> str:
         dates = "date" if best["earlier"] > 1 else "dates"
         return f" The seeds are not paired: {best['earlier']:,} of the baseline's scores {dates} from the search."
     return " The gain was the same on every seed, which gives no interval." if is_exact(best["interval"]) else ""
+
+
+def is_live(summary: Mapping[str, Any]) -> bool:
+    return bool(summary["status"] == "running" or summary["phase"] == "ablation")
+
+
+def statuses(summary: Mapping[str, Any]) -> dict[str, int]:
+    """How many executions have each status, in a reader's words."""
+    words = {"stopped": "stopped early", "running": "running" if summary["running"] else "cut off"}
+    return {words.get(status, status): number for status, number in summary["by_status"].items()}
 
 
 def carried_over(held_out: Mapping[str, Any] | None) -> str | None:

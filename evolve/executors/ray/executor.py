@@ -1,5 +1,6 @@
 """Runs work on Ray: on a cluster if the settings name one, and otherwise on a Ray of its own."""
 
+import json
 import os
 import secrets
 import time
@@ -13,7 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.experimental import internal_kv
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from evolve.core.jobs import Job, Outcome, Reply, Request, Result, Work
+from evolve.core.jobs import Interim, Job, Outcome, Reply, Request, Result, Work
 from evolve.core.settings import Settings
 from evolve.core.text import one_line
 from evolve.executors.executor import Executor
@@ -104,12 +105,12 @@ class RayExecutor(Executor):
         self.slots = max(1, min(self._settings.workers, self._room))
         return None if self._room else no_room(self._resources)
 
-    def outputs(self) -> dict[str, str]:
+    def outputs(self) -> dict[str, Interim]:
         found = {}
         for key in internal_kv._internal_kv_list(self._prefix.encode()):
-            output = internal_kv._internal_kv_get(key)
+            if interim := internal_kv._internal_kv_get(key):
+                found[key.decode().removeprefix(self._prefix)] = Interim(**json.loads(interim))
             internal_kv._internal_kv_del(key)
-            found[key.decode().removeprefix(self._prefix)] = (output or b"").decode()
         return {sent.name: found[sent.name] for sent in self._sent.values() if sent.name in found}
 
     def _collect(self, reference: Any) -> tuple[str, Result]:

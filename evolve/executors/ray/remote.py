@@ -1,9 +1,10 @@
 """What runs inside Ray's worker processes."""
 
+import json
 import signal
 import socket
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from types import FrameType
@@ -13,7 +14,7 @@ import ray
 from ray.exceptions import RayError
 from ray.experimental import internal_kv
 
-from evolve.core.jobs import Operation, Outcome, Reply, Request, Result, Work
+from evolve.core.jobs import Interim, Operation, Outcome, Reply, Request, Result, Work
 from evolve.executors.worker import Worker
 
 OPERATOR_SECONDS = 600
@@ -71,8 +72,8 @@ def _worker(task: TaskReference) -> Worker:
     return Worker(ray.get(task.reference), task.database)
 
 
-def _publish(key: bytes, output: str) -> None:
-    internal_kv._internal_kv_put(key, output.encode(errors="replace"))
+def _publish(key: bytes, interim: Interim) -> None:
+    internal_kv._internal_kv_put(key, json.dumps(asdict(interim)).encode())
 
 
 def _time_out(_signal: int, _frame: FrameType | None) -> None:

@@ -1,4 +1,4 @@
-"""Audits, declared knobs, each idea's share of the gain, and executions that were stopped early."""
+"""Audits, declared knobs, each idea's share of the gain, executions that were stopped early, and the phase."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,3 +26,5 @@ def upgrade() -> None:
     op.add_column("logs", sa.Column("reports", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("calls", sa.Column("cached_tokens", sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("calls", sa.Column("requests", sa.Integer(), nullable=False, server_default="1"))
+    op.add_column("runs", sa.Column("phase", sa.Text(), nullable=False, server_default="search"))
+    op.execute("UPDATE runs SET phase = 'done' WHERE status = 'finished'")
