@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Integer, Text, cast, func, literal, select
 
 from evolve.core.attempts import FULL_PURPOSES, SEARCHED
+from evolve.core.ledger import Ledger
 from evolve.core.records import TRY, Audit, Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript
 from evolve.core.snapshot import Snapshot
+from evolve.core.view import Fetch
 from evolve.errors import InputError, RunError
 from evolve.store import rows, schema
 from evolve.store.run import StoredRun
@@ -66,6 +69,13 @@ class RunReader:
         if record is None:
             raise InputError(f"Run {self.run.name!r} has no {kind.__name__.lower()} {record_id!r}.")
         return record
+
+    def ledger(self, fetch: Fetch | None = None) -> Ledger:
+        """All of the run's records. Snapshots, logs and transcripts are not among them, but read through `fetch`."""
+        kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction, Audit)
+        records = (rows.read(self._connection, kind, self.run.id) for kind in kinds)
+        calls = rows.read(self._connection, Call, self.run.id, schema.calls.c.kind != "review")
+        return Ledger(chain(*records, calls), fetch)
 
     def snapshot(self, snapshot: str) -> Snapshot:
         found = rows.read_snapshot(self._connection, snapshot)

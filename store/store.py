@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,14 +14,8 @@ from sqlalchemy.exc import IntegrityError
 from evolve.core.ledger import Ledger, Record
 from evolve.core.phase import Phase
 from evolve.core.records import (
-    Audit,
     Call,
-    Candidate,
     Credit,
-    Edit,
-    Execution,
-    Idea,
-    Prediction,
     Review,
     Transcript,
     Trial,
@@ -111,10 +104,8 @@ class Store:
 
             return self.database.transact(read, write=False)
 
-        with self.database.read() as connection:
-            kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction, Audit)
-            calls = rows.read(connection, Call, run.id, schema.calls.c.kind != "review")
-            return Ledger(chain(*(rows.read(connection, kind, run.id) for kind in kinds), calls), fetch)
+        with self.read(run) as reader:
+            return reader.ledger(fetch)
 
     def credits(self, run: StoredRun) -> dict[str, Credit]:
         with self.read(run) as reader:

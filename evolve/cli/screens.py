@@ -37,9 +37,11 @@ def show_ideas(ideas: list[Document]) -> None:
     show_effects([idea["id"] for idea in ranked], ranked, source=sources, status=list(map(fate, ranked)))
     if any(idea["effect"] is not None and not idea["in_winner"] for idea in ideas):
         paragraph("For an idea outside the winner, the effect is what adding it to the winner would do.")
-    if reasons := [(idea["id"], idea["reason"]) for idea in ideas if idea["reason"]]:
+    if causes := [
+        (idea["id"], idea["fate"], idea["cause"]) for idea in ideas if idea["fate"] != "kept" or idea["reason"]
+    ]:
         say()
-        table(("idea", "reason"), reasons)
+        table(("idea", "fate", "cause"), causes)
 
 
 def fate(idea: Document) -> str:

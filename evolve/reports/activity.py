@@ -30,7 +30,7 @@ def _executions(reader: RunReader, running: list[Execution]) -> list[Document]:
         {
             **{key: getattr(execution, key) for key in ("id", "candidate", "purpose", "stage", "seed")},
             **title_fields(titles[execution.candidate]),
-            "seconds": elapsed(execution),
+            "seconds": elapsed(execution) if reader.run.is_live else None,
             "curve": list(logs.get(execution.id, Log(execution.id)).curve),
         }
         for execution in running

@@ -9,7 +9,7 @@ from evolve.reports.documents import Document
 _COLUMNS = {
     "runs": "run task status executions metric score gain low high confirmed created_at caveats",
     "ideas": "id title source effect low high basis status reason in_winner origin parents rationale "
-    "forecast.gain forecast.chance proxy_scored predicted_effect departures replaces knobs",
+    "forecast.gain forecast.chance proxy_scored predicted_effect departures replaces knobs fate cause",
     "executions": "id candidate ideas seed purpose stage round status reason seconds cpu_seconds attempts node "
     "isolation started_at",
 }

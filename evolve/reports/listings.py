@@ -4,10 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import get_args
 
-from evolve.core.records import Candidate, Credit, Edit, Execution, Idea, IdeaStatus, Prediction
+from evolve.core.records import Credit, Execution, IdeaStatus
+from evolve.core.view import LedgerView
 from evolve.errors import InputError, nearest
 from evolve.reports import tries
 from evolve.reports.documents import Document, credit_fields, title_fields
+from evolve.reports.fates import Fates
 from evolve.reports.summary import summary
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
@@ -80,18 +82,20 @@ def execution_documents(reader: RunReader, found: list[Execution]) -> list[Docum
     ]
 
 
-def idea_documents(reader: RunReader) -> list[Document]:
-    edits = {edit.id: edit for edit in reader.every(Edit)}
+def idea_documents(reader: RunReader, ledger: LedgerView | None = None) -> list[Document]:
+    """`ledger` spares reading the run's records again. It may be a little older than `reader`."""
+    ledger = ledger or reader.ledger()
+    edits, fates = ledger.edits, Fates(ledger, reader.run)
     credits = {credit.id: credit for credit in reader.every(Credit)}
-    predictions = {prediction.id: prediction.effect for prediction in reader.every(Prediction)}
-    winner = reader.one(Candidate, reader.run.verdict.candidate)
+    predictions = {prediction.id: prediction.effect for prediction in ledger.predictions.values()}
+    winner = ledger.candidates[reader.run.verdict.candidate]
     winning = {edits[edit].idea: edits[edit].knobs for edit in winner.edits}
     failures = tries.failures(reader, edits)
     departures: dict[str, dict[str, None]] = defaultdict(dict)
     for edit in edits.values():
         if edit.departure:
             departures[edit.idea][edit.departure] = None
-    return [
+    listed = [
         {
             "id": idea.id,
             "title": idea.title,
@@ -109,5 +113,6 @@ def idea_documents(reader: RunReader) -> list[Document]:
             "predicted_effect": predictions.get(idea.id),
             "departures": list(departures[idea.id]),
         }
-        for idea in reader.every(Idea)
+        for idea in ledger.ideas.values()
     ]
+    return [idea | fates.of(idea)._asdict() for idea in listed]

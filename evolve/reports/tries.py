@@ -12,7 +12,7 @@ from evolve.store.queries import RunReader
 def failures(reader: RunReader, edits: dict[str, Edit]) -> dict[str, str]:
     """How the latest try ended, for each idea that was tried and never gave a score, by the idea's id."""
     reasons, worked = {}, set()
-    for tried in reader.tries():
+    for tried in (each for each in reader.tries() if each.edit in edits):
         idea = edits[tried.edit].idea
         if tried.status == "ok":
             worked.add(idea)

@@ -22,7 +22,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | None, noise: float | None = None) -> str:
+    """With `noise`, it has only the digits that the noise leaves meaningful."""
+    if value is not None and noise and math.isfinite(noise):
+        return f"{round(value, _places(noise)) + 0.0:.9g}" if abs(value) > noise else f"{value:.2g}"
     return "-" if value is None else f"{value:.5g}"
 
 
@@ -54,28 +57,39 @@ def span(interval: Sequence[float] | None) -> str:
     return " to ".join(next(pair for pair in ends if pair[0] != pair[1]))
 
 
-def rounded(value: float | None, interval: Sequence[float] | None) -> tuple[str, str]:
-    """A value and its interval for a table, without the digits that the interval's width makes meaningless."""
-    if (
-        value is None
-        or not interval
-        or is_exact(interval)
-        or not 1e-4 <= (reach := (interval[1] - interval[0]) / 2) < 1e6
-    ):
+def reach(interval: Sequence[float] | None) -> float | None:
+    """Half of an interval's width, or `None` if it has none."""
+    return None if not interval or is_exact(interval) else (interval[1] - interval[0]) / 2
+
+
+def _places(noise: float) -> int:
+    """The decimal places that so much noise leaves meaningful: two of its own digits below 3.5, and otherwise one."""
+    return -math.floor(math.log10(noise / 3.5))
+
+
+def rounded(value: float | None, interval: Sequence[float] | None, *, padded: bool = True) -> tuple[str, str]:
+    """A value and its interval, without the digits that the interval's width makes meaningless.
+
+    In a table they are `padded` with zeros to the same place.
+    """
+    if value is None or not interval or not (noise := reach(interval)) or noise == math.inf:
         return signed(value), span(interval)
-    places = max(0, 1 - math.floor(math.log10(reach)))
+    places = _places(noise)
 
     def shown(number: float) -> str:
         """A number that would round to zero keeps one digit, since its sign matters to the reader."""
-        if abs(number) < reach / 1000:
+        if abs(number) < noise / 1000:
             return "0"
-        return f"{number:+.{places}f}" if round(number, places) else f"{number:+.1g}"
+        if not (kept := round(number, places)):
+            return f"{number:+.1g}"
+        return f"{kept:+.{places}f}" if padded and 0 <= places <= 6 and abs(kept) < 1e9 else f"{kept:+.9g}"
 
     return shown(value), " to ".join(map(shown, interval))
 
 
 def measured(value: float, interval: Sequence[float] | None) -> str:
-    return signed(value) + (f" (95% interval {span(interval)})" if interval and not is_exact(interval) else "")
+    shown, ends = rounded(value, interval, padded=False)
+    return f"{shown} (95% interval {ends})" if reach(interval) else shown
 
 
 def values(named: Mapping[str, float]) -> str:
@@ -125,25 +139,33 @@ def effect(idea: Mapping[str, Any]) -> str:
 
 def comparison(metric: str, figures: Mapping[str, Any], baseline: float | None) -> str:
     """A phrase that sets the `score`, `gain` and `interval` of `figures` against the baseline's score."""
-    scores = f"{one_line(metric)} {figure(figures['score'])} against the baseline's {figure(baseline)}"
+    noise = reach(figures["interval"])
+    scores = f"{one_line(metric)} {figure(figures['score'], noise)} against the baseline's {figure(baseline, noise)}"
     low, high = sorted((figures["score"], baseline or 0))
     if low > 0 and 2 <= high / low < 1e6:
         scores += f" ({high / low:,.1f} times {'lower' if high == baseline else 'higher'})"
     return f"{scores}, a gain of {measured(figures['gain'], figures['interval'])}"
 
 
+def baseline_failed(summary: Mapping[str, Any]) -> bool:
+    has_failure = bool(summary["by_status"].keys() & {"failed", "timeout"})
+    return has_failure and summary["baseline"] is None and summary["status"] not in ("running", "waiting")
+
+
 def finding(summary: Mapping[str, Any]) -> str:
     """What a run has shown of its best candidate."""
-    best, metric = summary["best"], one_line(summary["metric"])
+    best, metric, noise = summary["best"], one_line(summary["metric"]), summary["noise"]
+    if baseline_failed(summary):
+        return "The baseline failed: the unchanged program gave no score, so no idea could be judged."
     if best["candidate"] == BASELINE:
-        score = "" if summary["baseline"] is None else f", with {metric} {figure(summary['baseline'])}"
+        score = "" if summary["baseline"] is None else f", with {metric} {figure(summary['baseline'], noise)}"
         return f"No gain was shown{' yet' * (best['gain'] is None)}: the best is the baseline{score}."
     fresh = "fresh repeat" if summary["manual"] else "fresh seed"
     if best["gain"] is None:
         lead = f"No gain was shown yet: {best['candidate']} leads, but was not measured on {fresh}s."
         if best["estimate"] is None:
             return lead
-        scores = f"{figure(best['estimate'])}, against the baseline's {figure(summary['baseline'])}"
+        scores = f"{figure(best['estimate'], noise)}, against the baseline's {figure(summary['baseline'], noise)}"
         return f"{lead} The search estimates its {metric} at {scores}."
     evidence = f"on {count(best['seeds'], fresh)}, {comparison(metric, best, summary['baseline'])}"
     if best["confirmed"]:

@@ -43,12 +43,15 @@ def contents(db, scratch):
             stored = store.run(run.name)
             reviews = [[r.idea, r.reviewer, r.stage, r.metric, r.score] for r in store.reviews(stored)]
             imported = [[trial.text, trial.change] for trial in store.imported(listed["task"])]
+        shown = {record: run.show(record) for record in records}
+        for idea in (*ideas, *(shown[idea["id"]] for idea in ideas)):
+            del idea["fate"], idea["cause"]
         found[run.name] = {
             "status": run.status(),
             "ideas": ideas,
             "executions": executions,
             "ancestors": {node["id"]: node["parents"] for node in run.lineage()["nodes"]},
-            "records": {record: run.show(record) for record in records},
+            "records": shown,
             "files": {str(p.relative_to(folder)): p.read_bytes().hex() for p in folder.rglob("*") if p.is_file()},
             "guidance": stored.guidance,
             "reviews": reviews,
