@@ -148,7 +148,7 @@ def test_runs_are_listed(tmp_path, db, run):
     family(tmp_path, db, "second").save(status="stopped")
     assert evolve("runs", "--json") == runs(db)
     assert [(each["run"], each["gain"]) for each in runs(db)] == [("demo", 5.0), ("second", None)]
-    assert "+4.50 to +5.50" in evolve("runs")
+    assert "+4.5 to +5.5" in evolve("runs")
     assert len(evolve("runs", "--csv").splitlines()) == 3
 
 

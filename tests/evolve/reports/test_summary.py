@@ -87,7 +87,7 @@ def test_the_last_screen_tells_the_whole_story(tmp_path, db):
     for phrase in (
         "The budget is spent.",
         "on 6 fresh seeds, score 15 against the baseline's 10, a gain of +5 (95% interval +4.5 to +5.5)",
-        "+3.00   +2.50 to +3.50  ablated",
+        "+3.0    +2.5 to +3.5  ablated",
         "b = 3",
         "not shown to carry over to held-out data",
         "score = 14, ms = 2",
