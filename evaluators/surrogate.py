@@ -1,12 +1,12 @@
 """The surrogate: a Gaussian process over which ideas a candidate carries, and at which knob values.
 
-    level = constant + sum of the ideas' effects + a curve for each knob + interaction + noise
+    level = constant + sum of the ideas' effects + a curve for each knob + interaction + the seed's effect + noise
 
 A *level* is a warped score. Effects, curves and noise have heavy tails: each has a weight on its variance that grows
 when the data demand it, so one huge effect or one diverged execution leaves the rest alone. Variances and weights
 are set by fixed-point steps on the marginal likelihood.
 
-Shapes: n measured candidates, m candidates to predict, p ideas, q knobs.
+Shapes: n measured candidates, m candidates to predict, p ideas and features that ideas share, q knobs.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
+from evolve.evaluators.seed_effects import SeedEffects
 from evolve.evaluators.warp import BENDS, Floats, Warp
 
 # A knob's curve is a sum of waves with these frequencies, in radians for each step of the knob.
@@ -39,12 +40,26 @@ class Inputs(NamedTuple):
     loads: Floats  # (m, p): 0 without the idea, 1 with it as written
     knobs: Floats  # (m, q): in steps from the value as written; 0 without the idea
     owners: NDArray[np.intp]  # (q,): the idea of each knob
+    ideas: int | None = None  # how many columns of `loads` are ideas, if features that they share follow
+
+    def take(self, rows: Sequence[int]) -> "Inputs":
+        return self._replace(loads=self.loads[rows], knobs=self.knobs[rows])
+
+
+class Observations(NamedTuple):
+    """What was measured of n candidates, of which the first is the baseline. Higher is better."""
+
+    scores: Sequence[Sequence[float]]  # every score of each candidate
+    exact: bool = False  # whether the scores have no noise
+    seeds: Sequence[Sequence[int]] | None = None  # the seed of each score
+    bounds: Sequence[int] = ()  # the candidates whose one score is only the most that they could have reached
 
 
 class Variances(NamedTuple):
     effect: float
     interaction: float
     noise: float
+    seed: float = 0.0  # what one seed adds to every candidate's level alike
 
 
 class Stance(NamedTuple):
@@ -75,53 +90,46 @@ class Projection:
 class Surrogate:
     """Predicts the level of any combination of ideas. It is fitted on construction.
 
-    `scores[i]` holds every score of candidate i. Higher is better, and candidate 0 is the baseline. `exact` says that
-    the scores have no noise. `bend` is the warp's bend, or `None` to fit the scores unwarped. `start` holds the
-    variances of an earlier fit to go on from.
+    `bend` is the warp's bend, or `None` to fit the scores unwarped. `start` holds the variances of an earlier fit to
+    go on from.
     """
 
     def __init__(
         self,
         inputs: Inputs,
-        scores: Sequence[Sequence[float]],
-        exact: bool,
+        seen: Observations,
         bend: float | None,
         start: Variances | None = None,
         stance: Stance = PLAIN,
     ) -> None:
-        self._inputs, self._exact, self._stance = inputs, exact, stance
+        self._inputs, self._exact, self._stance = inputs, seen.exact, stance
         # A fit of rates discounts no outliers, because the rare outcome is the very thing that it has to explain.
         self._outliers = bend is not None
         self._tuned = np.flatnonzero(inputs.knobs.any(axis=0))
         self._waves = _waves(inputs.knobs[:, self._tuned])
-        self._read(scores, bend)
+        self._read(seen, bend)
         self._idea_weights = np.ones(inputs.loads.shape[1])
         self._knob_weights = np.ones(inputs.knobs.shape[1])
-        self._row_weights = np.ones(len(scores))
-        self.variances = start or Variances(0.1, 0.1, 0.001 if exact else 0.1)
+        self._row_weights = np.ones(len(seen.scores))
+        self.variances = start or Variances(0.1, 0.1, 0.001 if seen.exact else 0.1, 0.0 if seen.exact else 0.01)
         for _ in range(_WARM_STEPS if start else stance.steps):
             self._step(self._solve())
         self._solve()
 
     @classmethod
     def fit(
-        cls,
-        inputs: Inputs,
-        scores: Sequence[Sequence[float]],
-        exact: bool,
-        earlier: "Surrogate | None" = None,
-        stance: Stance = PLAIN,
+        cls, inputs: Inputs, seen: Observations, earlier: "Surrogate | None" = None, stance: Stance = PLAIN
     ) -> "Surrogate":
         """Fit the scores. An `earlier` fit makes this quick, and lends its bend; a fresh fit takes the likeliest."""
-        if earlier and earlier._exact == exact:
-            return cls(inputs, scores, exact, earlier.warp.bend, earlier.variances, stance)
-        bends = BENDS if len(scores) >= 10 else BENDS[:1]
-        return max((cls(inputs, scores, exact, bend, None, stance) for bend in bends), key=cls._likelihood)
+        if earlier and earlier._exact == seen.exact:
+            return cls(inputs, seen, earlier.warp.bend, earlier.variances, stance)
+        bends = BENDS if len(seen.scores) >= 10 else BENDS[:1]
+        return max((cls(inputs, seen, bend, None, stance) for bend in bends), key=cls._likelihood)
 
     @classmethod
     def fit_rates(cls, inputs: Inputs, outcomes: Sequence[Sequence[float]], earlier: "Surrogate | None") -> "Surrogate":
         """Fit outcomes of 0 and -1 without a warp, so that a predicted level is minus the chance of a -1."""
-        return cls(inputs, outcomes, False, None, earlier.variances if earlier else None)
+        return cls(inputs, Observations(outcomes), None, earlier.variances if earlier else None)
 
     def mean(self, inputs: Inputs) -> Floats:
         return np.asarray(self._centre + self._prior(inputs, self._inputs) @ self._alpha)
@@ -132,21 +140,41 @@ class Surrogate:
         variance = self._prior_variance(inputs) - np.einsum("ij,ij->i", explained, explained)
         return Projection(inputs, self._centre + cross @ self._alpha, np.maximum(variance, 0), explained)
 
+    def differences(self, these: Inputs, reference: Inputs) -> Projection:
+        """The levels of some candidates, less the level of one."""
+        there, here = self.project(these), self.project(reference)
+        variance = there.variance + here.variance - 2 * self.covariance(there, here)[:, 0]
+        return Projection(these, there.mean - here.mean, np.maximum(variance, 0), there.explained - here.explained)
+
     def covariance(self, one: Projection, other: Projection) -> Floats:
         return self._prior(one.inputs, other.inputs, every_knob=True) - one.explained @ other.explained.T
 
-    def _read(self, scores: Sequence[Sequence[float]], bend: float | None) -> None:
-        self._counts = np.array([len(row) for row in scores])
-        rows = np.repeat(np.arange(len(scores)), self._counts)
-        self._scores = np.array([score for row in scores for score in row])
+    def unshrunk(self, differences: Projection, columns: NDArray[np.intp], signs: Floats) -> tuple[Floats, Floats]:
+        """The means and variances of ideas' effects, each as if nothing had been assumed of its size.
+
+        The prior pulls every effect toward a typical one, which is wrong for the best ideas. Each of the `differences`
+        adds the idea in its column to one candidate, or takes it out where its sign is -1.
+        """
+        whitened = self._whiten @ (self._inputs.loads[:, columns] != 0)
+        precision = np.einsum("ij,ij->j", whitened, whitened) + 1e-12
+        missed = 1 - signs * np.einsum("ji,ij->j", differences.explained, whitened)
+        pull = (self._whiten @ self._levels) @ whitened / precision
+        return signs * differences.mean + missed * pull, differences.variance + missed**2 / precision
+
+    def _read(self, seen: Observations, bend: float | None) -> None:
+        self._counts = np.array([len(row) for row in seen.scores])
+        rows = np.repeat(np.arange(len(seen.scores)), self._counts)
+        self._scores = np.array([score for row in seen.scores for score in row])
         self.warp = Warp() if bend is None else Warp.around(np.bincount(rows, self._scores) / self._counts, bend)
         levels = self.warp.forward(self._scores)
         means = np.bincount(rows, levels) / self._counts
-        self._scatter = np.bincount(rows, (levels - means[rows]) ** 2)
+        self._seeds = SeedEffects(rows, levels - means[rows], None if seen.exact else seen.seeds)
         if self._exact:
             self._scores, self._counts = self._scores[np.cumsum(self._counts) - 1], np.ones_like(self._counts)
         self._centre = float(np.median(means))
-        self._levels = means - self._centre
+        self._means = means - self._centre
+        self._bounds = list(seen.bounds)
+        self._shortfalls = np.zeros(len(means))  # how far below its bound each candidate is taken to lie
 
     def _solve(self) -> Floats:
         """Condition on the data under the present variances. Returns the interaction's part of the covariance."""
@@ -155,7 +183,11 @@ class Surrogate:
         self._relevance = np.minimum(self._idea_weights, 8) / _REACH
         interaction = self._interaction(self._inputs, self._inputs)
         covariance = self._additive(self._inputs, self._inputs, self._tuned) + interaction
-        self._noises = self.variances.noise * self._row_weights / self._counts
+        noises = self.variances.noise * self._row_weights
+        self._noises = noises / self._counts
+        offsets, doubt = self._seeds.from_repeats(self.variances.seed, noises)
+        covariance += doubt
+        self._levels = self._means - offsets - self._shortfalls
         covariance[np.diag_indices_from(covariance)] += self._noises + 1e-11 * covariance.diagonal().max()
         factor, _ = lapack.dpotrf(covariance, lower=True, clean=True)
         self._whiten: Floats = lapack.dtrtri(factor, lower=True)[0]
@@ -168,7 +200,10 @@ class Surrogate:
         Each is scaled by how much of the data its term explains (`used`), over how much it is expected to (`due`).
         """
         inverse = self._whiten.T @ self._whiten
-        effect, shared, noise = self.variances
+        effect, shared, noise, seed = self.variances
+        if bounds := self._bounds:
+            surprise = self._alpha[bounds] / inverse.diagonal()[bounds]  # the level, less what the others predict of it
+            self._shortfalls[bounds] = np.maximum(self._shortfalls[bounds] + surprise / 2, 0)
         used, due = self._usage(self._inputs.loads) * self._idea_variances
         self._idea_weights = (_EFFECT_TAILS + self._idea_weights * used) / (_EFFECT_TAILS + due)
         effect = (effect * used.sum() + 0.5 * noise + 0.1 * shared) / (due.sum() + 1)
@@ -182,12 +217,15 @@ class Surrogate:
         used, due = self._alpha @ interaction @ self._alpha, np.vdot(inverse, interaction)
         shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
 
-        used = self._noises * self._alpha**2 + self._scatter / (noise * self._row_weights)
-        due = self._noises * inverse.diagonal() + self._counts - 1
+        squares, degrees = self._seeds.explained(self._alpha, inverse)
+        seed = (squares + 0.1 * noise) / (degrees + 1) if seed else 0.0
+
+        used = self._noises * self._alpha**2 + self._seeds.scatter / (noise * self._row_weights)
+        due = self._noises * inverse.diagonal() + (self._counts - 1) * self._seeds.unexplained
         if self._outliers:
             self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
-        noise = (noise * used.sum() + (0.001 if self._exact else 0.5) * effect) / (due.sum() + 0.5)
-        self.variances = Variances(*(float(np.clip(variance, 1e-10, 1e6)) for variance in (effect, shared, noise)))
+        noise = (noise * used.sum() + (0.001 if self._exact else 0.15) * effect) / (due.sum() + 0.5)
+        self.variances = Variances(*(min(max(float(each), 1e-10), 1e6) for each in (effect, shared, noise, seed)))
 
     def _usage(self, features: Floats) -> Floats:
         """The `used` and `due` of each column of features, for a variance of 1, as two rows."""
@@ -197,7 +235,7 @@ class Surrogate:
     def _likelihood(self) -> float:
         noises = self.variances.noise * self._row_weights
         between = np.log(self._whiten.diagonal()).sum() - 0.5 * self._levels @ self._alpha
-        within = -0.5 * (self._scatter / noises + (self._counts - 1) * np.log(noises)).sum()
+        within = -0.5 * (self._seeds.scatter / noises + (self._counts - 1) * np.log(noises)).sum()
         tails = _tail_cost(self._idea_weights, _EFFECT_TAILS) + _tail_cost(self._row_weights, _NOISE_TAILS)
         return float(between + within - tails + self.warp.log_slope(self._scores) - _STRAIGHT * bool(self.warp.bend))
 
@@ -207,7 +245,7 @@ class Surrogate:
 
     def _additive(self, one: Inputs, other: Inputs, knobs: NDArray[np.intp]) -> Floats:
         covariance: Floats = _CONSTANT + (one.loads * self._idea_variances) @ other.loads.T
-        covariance += _SHARED * self.variances.effect * np.outer(one.loads.sum(axis=1), other.loads.sum(axis=1))
+        covariance += _SHARED * self.variances.effect * np.outer(_size(one), _size(other))
         if len(knobs):
             left, right = (
                 self._waves if side is self._inputs and knobs is self._tuned else _waves(side.knobs[:, knobs])
@@ -225,9 +263,14 @@ class Surrogate:
     def _prior_variance(self, inputs: Inputs) -> Floats:
         rows, knobs = np.nonzero(inputs.knobs)
         curves = (_waves(inputs.knobs[rows, knobs][:, None]) ** 2).sum(axis=1) * self._knob_variances[knobs]
-        shared = _SHARED * self.variances.effect * inputs.loads.sum(axis=1) ** 2
+        shared = _SHARED * self.variances.effect * _size(inputs) ** 2
         own = inputs.loads**2 @ self._idea_variances + np.bincount(rows, curves, len(inputs.loads))
         return np.asarray(_CONSTANT + self.variances.interaction + shared + own)
+
+
+def _size(inputs: Inputs) -> Floats:
+    """How many ideas each candidate carries."""
+    return np.asarray(inputs.loads[:, : inputs.ideas].sum(axis=1))
 
 
 def _waves(knobs: Floats) -> Floats:

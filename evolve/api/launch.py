@@ -100,6 +100,7 @@ def ablate(
     executions: int | None = None,
     workers: int | None = None,
     allow_changed_data: bool = False,
+    ideas: Sequence[str] = (),
 ) -> None:
     with claimed(name, db) as state:
         run = state.run
@@ -109,7 +110,7 @@ def ablate(
             raise InputError(f"Run {name!r} has no confirmed winner to take apart yet. Resume it first.")
         settings = settings_for(run.spec, run.settings, {"workers": workers})
         check_data(state, settings, allow_changed_data)
-        drive.ablate(state, executions, settings)
+        drive.ablate(state, executions, settings, [ideas] if isinstance(ideas, str) else ideas)
 
 
 def check(task: str | Path, options: StartOptions, repeats: int, fitness: Function | None = None) -> dict[str, Any]:

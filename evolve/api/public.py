@@ -22,11 +22,21 @@ class Run(RunView):
         return self.status()
 
     def ablate(
-        self, *, executions: int | None = None, workers: int | None = None, allow_changed_data: bool = False
+        self,
+        ideas: Sequence[str] = (),
+        *,
+        executions: int | None = None,
+        workers: int | None = None,
+        allow_changed_data: bool = False,
     ) -> Document:
-        """Take each idea out of the winner, under a budget of its own."""
+        """Take each of these ideas out of the winner, or by default each of its own, outside the run's cap."""
         launch.ablate(
-            self.name, db=self.db, executions=executions, workers=workers, allow_changed_data=allow_changed_data
+            self.name,
+            ideas=ideas,
+            db=self.db,
+            executions=executions,
+            workers=workers,
+            allow_changed_data=allow_changed_data,
         )
         return self.status()
 

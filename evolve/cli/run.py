@@ -123,7 +123,8 @@ def resume(
 
 def ablate(
     name: RunName,
-    executions: Annotated[int | None, _option("Outside the run's cap. Default: up to 5 an idea, and 30.")] = None,
+    ideas: Annotated[list[str] | None, typer.Argument(help="Ids or titles. Default: all of the winner's.")] = None,
+    executions: Annotated[int | None, _option("A cap of its own. Default: about 8 for each idea.")] = None,
     workers: Workers = None,
     allow_changed_data: ChangedData = False,
     db: Db = None,
@@ -133,7 +134,14 @@ def ablate(
     from evolve.api.launch import ablate
 
     with display():
-        ablate(name, db=db, executions=executions, workers=workers, allow_changed_data=allow_changed_data)
+        ablate(
+            name,
+            ideas=ideas or (),
+            db=db,
+            executions=executions,
+            workers=workers,
+            allow_changed_data=allow_changed_data,
+        )
     emit(_summary(name, db), as_json, lambda document: show_summary(document, db))
 
 

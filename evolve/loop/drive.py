@@ -1,5 +1,6 @@
 """Takes a claimed run from start to end: the executor up, the loop, the ending stored, the executor down."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from evolve.core.phase import Phase
@@ -7,6 +8,7 @@ from evolve.core.settings import Settings
 from evolve.errors import EvolveError, Paused, RunError
 from evolve.executors import open_executor
 from evolve.loop.coordinator import RunCoordinator
+from evolve.loop.inbox import find_idea
 from evolve.loop.loop import IdeaSource
 from evolve.loop.publish import add_credits
 from evolve.loop.schedule import Schedule
@@ -38,20 +40,21 @@ def search(state: RunState, watch: Watch = None) -> None:
         raise KeyboardInterrupt
 
 
-def ablate(state: RunState, executions: int | None, settings: Settings) -> None:
-    """`settings` say where it runs, and on how many workers."""
+def ablate(state: RunState, executions: int | None, settings: Settings, ideas: Sequence[str] = ()) -> None:
+    """Take out these ideas, or by default all. `settings` say where it runs, and on how many workers."""
     run = state.run
-    ablation = Ablation(state.ledger, run.spec, run.settings, run.verdict, executions)
+    chosen = [find_idea(state.ledger, idea).id for idea in ideas]
+    ablation = Ablation(state.ledger, run.spec, run.settings, run.verdict, executions, chosen)
     schedule = Schedule(state.ledger, run.spec, ablation, run.settings.seed)
     planned = sum(execution.purpose == "ablation" for execution in state.ledger.unfinished.values())
-    log.info(f"Ablation: {planned} executions take each idea out; a few more then test a simpler winner, if any.")
+    log.info(f"Ablation: {planned} executions take ideas out; more then try each alone, and a simpler winner.")
     state.begin(Phase.ABLATION)
     with deferred_signals() as signals, open_executor(state.task, settings, state.store.database.path) as executor:
         try:
             RunCoordinator(state, schedule, executor, signals).run(IdeaSource())
             if ablation.phase is Phase.DONE:
                 state.update(verdict=ablation.verdict())
-                add_credits(state, ablation.credits())
+                add_credits(state, ablation.credits(), ablation.shares())
         finally:
             state.update(phase=run.phase)
             state.ledger.abandon_calls()

@@ -87,7 +87,7 @@ def _add(state: RunState, **fields: Any) -> Body:
 
 
 def _ban(state: RunState, idea: str) -> Body:
-    banned = state.ledger.mark(_find_idea(state.ledger, idea).id, "banned", "A person banned it.")
+    banned = state.ledger.mark(find_idea(state.ledger, idea).id, "banned", "A person banned it.")
     log.info(f"{banned.id} was banned: {banned.title}")
     if (
         banned.id in (each.id for each in state.ledger.ideas_in(state.run.verdict.candidate))
@@ -99,7 +99,7 @@ def _ban(state: RunState, idea: str) -> Body:
 
 
 def _clear(state: RunState, idea: str) -> Body:
-    cleared = flags.clear(state.ledger, _find_idea(state.ledger, idea))
+    cleared = flags.clear(state.ledger, find_idea(state.ledger, idea))
     log.info(f"{cleared.id} was cleared: {cleared.title}")
     return {"idea": cleared.id, "title": cleared.title, "status": cleared.status, "run_status": state.run.status}
 
@@ -109,7 +109,7 @@ def _guide(state: RunState, text: str | None) -> Body:
     return {"guidance": list(state.run.guidance)}
 
 
-def _find_idea(ledger: Ledger, name: str) -> Idea:
+def find_idea(ledger: Ledger, name: str) -> Idea:
     found = [idea for idea in ledger.ideas.values() if name.casefold() in (idea.id, idea.title.casefold())]
     if len(found) > 1:
         raise InputError(f"Several ideas have that title. Name one by its id: {', '.join(idea.id for idea in found)}.")

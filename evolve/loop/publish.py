@@ -1,6 +1,7 @@
 """Stores the search's conclusions, so that readers of a run need no model of their own."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from evolve.core.attempts import attempt
 from evolve.core.records import Credit
@@ -13,10 +14,11 @@ def publish(state: RunState, search: Search) -> None:
     state.extras.credits = _by_idea([*search.credits(), *told_credits(state)])
 
 
-def add_credits(state: RunState, credits: Iterable[Credit]) -> None:
-    """Replace these ideas' credits, and keep the others'."""
+def add_credits(state: RunState, credits: Iterable[Credit], shares: Mapping[str, float] | None = None) -> None:
+    """Replace these credits and shares, and keep the others."""
     earlier = state.extras.credits or state.store.credits(state.run).values()
-    state.extras.credits = _by_idea([*earlier, *credits])
+    merged, shares = _by_idea([*earlier, *credits]), shares or {}
+    state.extras.credits = [replace(credit, share=shares.get(credit.id, credit.share)) for credit in merged]
 
 
 def told_credits(state: RunState) -> list[Credit]:

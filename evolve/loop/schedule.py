@@ -4,7 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 
 from evolve.core.jobs import Outcome
 from evolve.core.ledger import Ledger
@@ -16,7 +16,10 @@ from evolve.task.spec import TaskSpec
 
 # An execution is sent this many times in a row while its workers die. In a search, `losses.py` may send it again later.
 ATTEMPTS = 3
-_MEASURED = ("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms")
+_MEASURED = (
+    *("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms"),
+    *("bound", "seconds_saved"),
+)
 
 
 class Schedule:
@@ -69,7 +72,7 @@ class Schedule:
             if execution.attempts < ATTEMPTS:
                 self._again.append(execution)
                 return
-        self.ledger.put(Log(name, outcome.output, outcome.feedback, outcome.lines, outcome.curve))
+        self.ledger.put(Log(name, outcome.output, outcome.feedback, outcome.lines, outcome.curve, outcome.reports))
         self._finish(replace(execution, **{field: getattr(outcome, field) for field in _MEASURED}))
 
     def record(self, proposals: Iterable[Proposal]) -> Execution | None:
@@ -127,11 +130,10 @@ class Schedule:
         return self.ledger.put(execution)
 
     def _queue(self, round_: Round) -> None:
-        ledger, (purpose, number, proposed, seed_count) = self.ledger, round_
-        candidates = dict.fromkeys(map(self._candidate, proposed))
+        ledger, (purpose, number, lineups) = self.ledger, round_
         used = {execution.seed for execution in ledger.executions.values()}
-        for seed in islice(_seeds(f"{self._seed} {purpose} {number}", used), seed_count):
-            for candidate in candidates:
+        for lineup, seed in zip(lineups, _seeds(f"{self._seed} {purpose} {number}", used), strict=False):
+            for candidate in dict.fromkeys(map(self._candidate, lineup)):
                 ledger.put(
                     Execution(ledger.next_id(Execution), candidate, seed, purpose, round=number, status="queued")
                 )

@@ -2,7 +2,8 @@
 
 An ablation is two rounds. The first runs the winner, and the winner less each idea. The second runs the winner, the
 baseline and up to three simpler candidates on new seeds, since ideas that are idle one at a time may not be so
-together: each of two redundant ideas covers for the other. First rounds have odd numbers.
+together: each of two redundant ideas covers for the other. It also runs each idea alone, which its share needs. First
+rounds have odd numbers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,10 +15,12 @@ from evolve.core.settings import Settings
 from evolve.core.view import LedgerView
 from evolve.errors import InputError
 from evolve.search.config import SearchConfig
-from evolve.search.confirmation import FEWEST_SEEDS
 from evolve.search.context import SearchContext
+from evolve.search.designs import FEWEST_SEEDS
 from evolve.search.pairing import paired
-from evolve.search.proposals import NewCandidate, Proposal, Round
+from evolve.search.population import Population
+from evolve.search.proposals import NewCandidate, Proposal, Round, alternating
+from evolve.search.shares import shares
 from evolve.task.spec import Fitness, TaskSpec
 
 OPERATOR = "ablation"
@@ -31,7 +34,7 @@ class AblationResult:
 
 
 def ablated(context: SearchContext, winner: str) -> AblationResult:
-    """What the latest finished ablation of this winner found."""
+    """What the finished ablations of this winner found. Where two took out the same idea, the later one counts."""
     ledger, evidence, fitness = context.ledger, context.evidence, context.fitness
     rounds = {
         round_: [ledger.executions[execution] for execution in executions]
@@ -39,11 +42,10 @@ def ablated(context: SearchContext, winner: str) -> AblationResult:
         if purpose == "ablation" and ledger.executions[executions[0]].candidate == winner
     }
     finished = {round_: rounds[round_] for round_ in rounds if all(e.finished for e in rounds[round_])}
-    first = max((round_ for round_ in finished if round_ % 2), default=None)
-    if first is None:
-        return AblationResult()
-    credits = _credits(ledger, fitness, winner, finished[first])
-    second = finished.get(first + 1, [])
+    credits: dict[str, Credit] = {}
+    for first in sorted(round_ for round_ in finished if round_ % 2):
+        credits |= _credits(ledger, fitness, winner, finished[first])
+    second = finished.get(max((round_ for round_ in finished if round_ % 2 == 0), default=0), [])
     tested = [c for c in dict.fromkeys(execution.candidate for execution in second) if c not in (winner, BASELINE)]
     stake = paired(second, winner, BASELINE, fitness.objectives)
     for candidate in sorted(tested, key=lambda candidate: len(ledger.candidates[candidate].edits)):
@@ -63,16 +65,16 @@ def _reductions(ledger: LedgerView, winner: str, executions: Sequence[Execution]
 
 
 def _credits(ledger: LedgerView, fitness: Fitness, winner: str, executions: Sequence[Execution]) -> dict[str, Credit]:
-    """An idea without which the winner does not merge, or does not run, is entangled."""
+    """An idea without which the winner does not run is entangled."""
     reductions = _reductions(ledger, winner, executions)
+    ran = {execution.candidate for execution in executions if execution.status == "ok"}
     broken = {execution.candidate for execution in executions if execution.status in ("failed", "timeout")}
     credits = {}
-    for idea in ledger.ideas_in(winner):
-        reduction = reductions.get(idea.id)
-        if reduction and (gains := paired(executions, winner, reduction, fitness.objectives[:1])):
-            credits[idea.id] = Credit(idea.id, "ablated", gains[0].gain, *gains[0].interval)
-        elif reduction is None or (reduction in broken and winner not in broken):
-            credits[idea.id] = Credit(idea.id, "entangled")
+    for idea, reduction in reductions.items():
+        if gains := paired(executions, winner, reduction, fitness.objectives[:1]):
+            credits[idea] = Credit(idea, "ablated", gains[0].gain, *gains[0].interval)
+        elif reduction in broken - ran and winner in ran:
+            credits[idea] = Credit(idea, "entangled")
     return credits
 
 
@@ -96,7 +98,10 @@ def _as_good(
 
 
 class Ablation:
-    """A `Planner`. It finishes an ablation that was cut short, and otherwise plans a new one of about `executions`."""
+    """A `Planner`. It finishes an ablation that was cut short, and otherwise plans a new one.
+
+    That takes out these `ideas`, or by default all, in at most so many `executions`.
+    """
 
     purposes: tuple[Purpose, ...] = ("ablation",)
 
@@ -107,12 +112,14 @@ class Ablation:
         settings: Settings,
         verdict: Verdict,
         executions: int | None = None,
+        ideas: Sequence[str] = (),
         config: SearchConfig | None = None,
     ) -> None:
         self._context = context = SearchContext(ledger, spec, settings, config)
         self._ledger, self._evidence, self._config = ledger, context.evidence, context.config
         self._genes, self._builder = context.genes, context.builder
         self._verdict, self._winner, self._executions = verdict, verdict.candidate, executions
+        self._ideas = ideas
         self._round = self._running_round()  # 0 until the first is planned
         self.phase = Phase.ABLATION
 
@@ -133,10 +140,16 @@ class Ablation:
         self.phase = Phase.ABLATION if self._round else Phase.DONE
 
     def credits(self) -> list[Credit]:
-        """The credits of the winner's ideas."""
+        """The credits of the ideas that were taken out, or that cannot be."""
         credits = self._findings().credits
         buried = (self._genes.idea(root) for root in self._builder.buried(self._winner))
         return list(({idea: Credit(idea, "entangled") for idea in buried} | credits).values())
+
+    def shares(self) -> dict[str, float]:
+        """The share of each of the winner's ideas, also of those that were not taken out."""
+        self._evidence.follow()
+        gain = self._verdict.gains[0].gain if self._verdict.gains else None
+        return shares(self._context, Population(self._context), self._winner, gain)
 
     def verdict(self) -> Verdict:
         findings = self._findings()
@@ -152,24 +165,25 @@ class Ablation:
     def _first_round(self) -> Iterator[Round]:
         if self._winner == BASELINE:
             raise InputError("The best candidate is the baseline, so there is no idea to take out.")
-        config, executions, exact = self._config, self._executions, self._verdict.noise == 0
-        buried = self._builder.buried(self._winner)
-        roots = [gene.root for gene in self._genes.of(self._winner) if gene.root not in buried]
-        if not roots:
+        carried = {self._genes.idea(gene.root): gene.root for gene in self._genes.of(self._winner)}
+        if strangers := [idea for idea in self._ideas if idea not in carried]:
+            raise InputError(f"The winner does not carry {', '.join(strangers)}. Its ideas are {', '.join(carried)}.")
+        roots = [root for idea, root in carried.items() if idea in (self._ideas or carried)]
+        lineup: list[str | NewCandidate] = [self._winner, *filter(None, [self._without([root]) for root in roots])]
+        if len(lineup) == 1:
             return
-        second = 2 + min(config.simpler_candidates, len(roots)) if len(self._genes.of(self._winner)) > 1 else 0
-        per_seed = 1 + len(roots) + second
-        if executions is None:
-            executions = per_seed * (FEWEST_SEEDS if exact else config.noisy_ablation_seeds)
-        if executions < per_seed * FEWEST_SEEDS:
-            raise InputError(
-                f"Taking out each of the winner's {len(roots)} ideas needs at least {per_seed * FEWEST_SEEDS} "
-                f"executions, not {executions}."
-            )
-        seeds = min(executions // per_seed, config.exact_ablation_seeds) if exact else executions // per_seed
+        exact = self._verdict.noise == 0
+        seeds = FEWEST_SEEDS if exact else self._config.ablation_seeds
+        if self._executions is not None:
+            if self._executions < (least := len(lineup) * FEWEST_SEEDS):
+                raise InputError(
+                    f"Taking out {len(lineup) - 1} of the winner's ideas needs at least {least} executions, "
+                    f"not {self._executions}."
+                )
+            second = len(lineup) + 2 if len(carried) > 2 else len(carried) - 1
+            seeds = FEWEST_SEEDS if exact else max(FEWEST_SEEDS, self._executions // (len(lineup) + second))
         latest = max((round_ for purpose, round_ in self._evidence.rounds if purpose == "ablation"), default=0)
-        reductions = filter(None, [self._without([root]) for root in roots])
-        yield Round("ablation", latest + 1 + latest % 2, [self._winner, *reductions], seeds)
+        yield Round("ablation", latest + 1 + latest % 2, alternating(lineup, range(seeds)))
 
     def _second_round(self) -> Iterator[Round]:
         executions = [self._ledger.executions[e] for e in self._evidence.rounds["ablation", self._round]]
@@ -188,9 +202,18 @@ class Ablation:
         counts = sorted({len(idle), len(idle) - 1, len(idle) // 2} - {0, -1}, reverse=True)
         baseline = self._ledger.candidates[BASELINE].snapshot
         simpler = [c for count in counts if (c := self._without(idle[:count])) and c.snapshot.id != baseline]
-        if simpler:
-            seeds = len({execution.seed for execution in executions})
-            yield Round("ablation", self._round + 1, [self._winner, BASELINE, *simpler], seeds)
+        roots = [gene.root for gene in self._genes.of(self._winner)]
+        taken_out = [root for root in roots if self._genes.idea(root) in reductions and len(roots) > 2]
+        alone = filter(None, [self._without([other for other in roots if other != root]) for root in taken_out])
+        others = list({candidate.snapshot.id: candidate for candidate in (*simpler, *alone)}.values())
+        seeds = len({execution.seed for execution in executions})
+        if self._executions is not None:
+            room = self._executions - len(executions)
+            others = others[: max(0, room // FEWEST_SEEDS - 2)]
+            seeds = min(room // (2 + len(others)), seeds if self._verdict.noise == 0 else room)
+        if others:
+            lineup: list[str | NewCandidate] = [self._winner, BASELINE, *others]
+            yield Round("ablation", self._round + 1, alternating(lineup, range(seeds)))
 
     def _helped(self, root: str) -> float:
         """The most that an edit added to a candidate that it was tried on."""

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from evolve.evaluators.surrogate import Inputs, Surrogate
 from evolve.evaluators.warp import Floats
-from evolve.operators.genome import Genomes, Mask
+from evolve.operators.genome import Genomes
 from evolve.search.config import SearchConfig
 from evolve.search.population import Population
 
@@ -43,6 +43,9 @@ class Acquisition:
         self._rivals = np.vstack([self._front, expected])
         self._effect = population.models[0].variances.effect ** 0.5
         self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
+        variance = float(self._forecasts[0].best_variance)
+        first, *others = population.levels[population.contenders[:2], 0].tolist()
+        self._lapse = min(0, max(others, default=first) - first), variance / (variance + self._noise + 1e-18) ** 0.5
 
     def rate(self, genomes: Genomes) -> AcquisitionValues:
         inputs = self._population.space.inputs(genomes)
@@ -50,8 +53,11 @@ class Acquisition:
         doubt = (doubts * self._units).max(axis=1)
         resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
         lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
-        promise = expected_improvement(lead, self._config.widening * self._optimism * resolved) + 1e-3 * lead
-        promise -= self._config.change_cost * self._optimism * self._effect * self._changes(genomes.masks, inputs.knobs)
+        changes = self._changes(genomes)
+        lead = lead - self._config.change_cost * self._effect * changes
+        # The best candidate cannot gain on itself, but a repeat may show that the second is better.
+        lead[changes == 0], resolved[changes == 0] = self._lapse
+        promise = expected_improvement(lead, (0.5 + self._config.widening * self._optimism) * resolved) + 1e-3 * lead
         safety = 1 - self._population.failures.risk(inputs)
         rooms = [limit.room(inputs) for limit in self._population.limits]
         if not self._population.feasible:
@@ -69,10 +75,10 @@ class Acquisition:
         """By how much each child beats the whole front, in the objective in which it does best."""
         return np.asarray(((levels[:, None] - front) * self._units).max(axis=2).min(axis=1))
 
-    def _changes(self, masks: Mask, knobs: Floats) -> Floats:
+    def _changes(self, genomes: Genomes) -> Floats:
         """How many changes lie between each child and the nearest candidate on the Pareto front."""
         front = zip(*self._population.genomes.take(self._population.front), strict=True)
-        step = self._config.knob_step_changes
+        (masks, knobs), step = genomes, self._config.knob_step_changes
         distances = [(masks != mask).sum(axis=1) + step * np.abs(knobs - at).sum(axis=1) for mask, at in front]
         return np.asarray(np.min(distances, axis=0))
 
@@ -90,12 +96,13 @@ class _Forecast:
         self._model = model
         self.pending = model.project(pending)
         self._anchors = model.project(
-            Inputs(np.vstack([best.loads, pending.loads]), np.vstack([best.knobs, pending.knobs]), best.owners)
+            best._replace(loads=np.vstack([best.loads, pending.loads]), knobs=np.vstack([best.knobs, pending.knobs]))
         )
         joint = model.covariance(self._anchors, self._anchors)
         self._best_variance, self._with_best = joint[0, 0], joint[0, 1:]
         noise = model.variances.noise + 1e-8 * (1 + np.abs(joint).max())
         self._precision = np.linalg.inv(joint[1:, 1:] + noise * np.eye(len(joint) - 1))
+        self.best_variance = max(0, self._best_variance - self._with_best @ self._precision @ self._with_best)
 
     def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """Levels, and the standard deviations of their differences from the best candidate's."""

@@ -25,11 +25,12 @@ class BreedingPlan(NamedTuple):
 
 
 class Child(NamedTuple):
-    """The last four fields are those of `AcquisitionValues`."""
+    """The last five fields are those of `AcquisitionValues`."""
 
     genes: list[Gene]
     parents: list[str]
     known: str | None  # the candidate that already has these genes, if there is one
+    promise: float
     gain: float
     worth: float
     doubt: float
@@ -47,8 +48,8 @@ class Breeder:
 
     def favourite(self, plan: BreedingPlan) -> Child | None:
         """The most promising child, or `None` if there is no new one."""
-        if self._bred_for != (plan, self._builder.conflicts_known):
-            self._bred_for = plan, self._builder.conflicts_known
+        if self._bred_for != (state := (plan, self._builder.conflicts_known, len(self._ledger.audits))):
+            self._bred_for = state
             self._children, self._favourite = self._best_first(plan), None
         if self._favourite is None or not self._wanted(self._favourite.genes):
             self._favourite = next(self._children, None)
@@ -85,7 +86,7 @@ class Breeder:
                 genes = population.space.decode(offspring.genomes.masks[row], offspring.genomes.positions[row])
                 if self._wanted(genes):
                     parents = [population.candidates[parent] for parent in offspring.parents[row]]
-                    yield Child(genes, parents, self._genes.candidate(genes), *(float(v[row]) for v in values[1:]))
+                    yield Child(genes, parents, self._genes.candidate(genes), *(float(v[row]) for v in values))
 
     def _breed(self, plan: BreedingPlan, wild: bool) -> tuple[Offspring, AcquisitionValues]:
         """One generation from the population, then further ones around its best child while they improve on it."""
@@ -113,6 +114,8 @@ class Breeder:
         evidence = self._context.evidence
         ideas = {self._genes.idea(gene.root) for gene in genes}
         if len(ideas) < len(genes) or ideas & evidence.banned or _hash(genes) in self._unbuildable:
+            return False
+        if not self._ledger.untunable().isdisjoint(self._genes.idea(gene.root) for gene in genes if gene.values):
             return False
         known = self._genes.candidate(genes)
         if known is None or evidence.untried(known):

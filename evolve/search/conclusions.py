@@ -9,7 +9,9 @@ from evolve.search.confirmation import Confirmation
 from evolve.search.context import SearchContext
 from evolve.search.credit import CreditAssignment
 from evolve.search.population import Population
+from evolve.search.pruning import PRUNE
 from evolve.search.refit import one_thread
+from evolve.search.shares import shares
 
 
 class Conclusions:
@@ -23,7 +25,7 @@ class Conclusions:
         self._assignment = CreditAssignment(context, self._builder)
         self._verdict: tuple[object, Verdict] = None, Verdict()
         self._credits: tuple[object, list[Credit]] = None, []
-        self._credited_at = 0
+        self._credited: tuple[int, object] = 0, None  # after how many results, and for which winner and gain
         self._stranded: tuple[object, list[str]] = None, []
 
     def verdict(self, population: Population, leader: str, done: bool) -> Verdict:
@@ -33,16 +35,22 @@ class Conclusions:
             self._verdict = state, self._judge(population, leader, done)
         return self._verdict[1]
 
-    def credits(self, population: Population, best: str, done: bool) -> list[Credit]:
-        state = population, best, done, len(self._ledger.finished) if done else None
-        if self._credits[0] != state and (
-            done or population.results >= self._context.config.stale_credit_growth * self._credited_at
-        ):
+    def credits(self, population: Population, verdict: Verdict, done: bool) -> list[Credit]:
+        """In a long run that goes on, they lag a few results behind."""
+        config, gain = self._context.config, verdict.gains[0].gain if verdict.gains else None
+        winner = verdict.candidate, gain
+        state = population, winner, done, len(self._ledger.finished) if done else None
+        is_short = population.results < config.population
+        is_stale = population.results >= config.stale_credit_growth * self._credited[0]
+        is_news = winner != self._credited[1] and (is_short or gain is not None)
+        if self._credits[0] != state and (done or is_stale or is_news):
             with one_thread():
-                credits = self._assignment.credits(population, best)
-            credits |= ablated(self._context, best).credits
+                credits = self._assignment.credits(population, verdict.candidate, thorough=done or is_short)
+                credits |= ablated(self._context, verdict.candidate).credits
+                for idea, share in shares(self._context, population, *winner).items():
+                    credits[idea] = replace(credits[idea], share=share)
             self._credits = state, sorted(credits.values(), key=lambda credit: number(credit.id))
-            self._credited_at = population.results
+            self._credited = population.results, winner
         return self._credits[1]
 
     def stranded(self, base: str) -> list[str]:
@@ -51,7 +59,11 @@ class Conclusions:
         state, credits = self._credits
         if self._stranded[0] != state:
             carried = {idea.id for idea in self._ledger.ideas_in(base)}
-            margins = {c.id: c.effect + c.low for c in credits if c.effect is not None and c.low is not None}
+            # The surrogate can only guess what an idea would do where it does not fit, so its first result counts too.
+            both = [*credits, *(self._assignment.from_attempt(c.id, self._verdict[1].noise) for c in credits)]
+            margins: dict[str, float] = {}
+            for each in (each for each in both if each.effect is not None and each.low is not None):
+                margins[each.id] = max(margins.get(each.id, 0), (each.effect or 0) + (each.low or 0))
             promising = sorted((i for i in margins.keys() - carried if margins[i] > 0), key=lambda i: (-margins[i], i))
             self._stranded = state, [i for i in promising[: 2 * most] if self._builder.strands(base, i)]
         return [idea for idea in self._stranded[1] if self._ledger.ideas[idea].status == "tried"][:most]
@@ -68,6 +80,12 @@ class Conclusions:
                 "so meeting them came before the score" if population.feasible else "and neither does any candidate"
             )
             notes.append(f"The baseline does not meet the constraints, {outcome}.")
+        if self._evidence.reliability.flaky:
+            failed, executions = self._evidence.reliability.counts()
+            notes.append(
+                f"The scorer is flaky: {failed} of {executions} executions of code that is known to work failed. "
+                "Such failures were retried, and not held against the ideas."
+            )
         if done and not has_result:
             notes.append("The budget left no room to confirm the result.")
         findings = ablated(self._context, verdict.candidate)
@@ -78,5 +96,11 @@ class Conclusions:
             noise=population.noise,
             simpler=findings.simpler,
             simpler_gain=findings.simpler_gain,
+            dropped=self._dropped(verdict.candidate),
             notes=tuple(notes),
         )
+
+    def _dropped(self, winner: str) -> tuple[str, ...]:
+        candidate, kept = self._ledger.candidates[winner], self._ledger.ideas_in(winner)
+        before = self._ledger.ideas_in(candidate.parents[0]) if candidate.operator == PRUNE else []
+        return tuple(idea.id for idea in before if idea not in kept)

@@ -8,6 +8,8 @@ class SearchConfig:
     # Parts that can be turned off.
     recombine: bool = True  # children add and drop ideas
     tune: bool = True  # children move knobs
+    prune: bool = True  # ideas that the evidence does not support are dropped from the winner
+    seed_uses: int = 32  # executions of the search that share a seed
     use_surrogate: bool = True  # without it, a child is picked at random, and the highest score wins
 
     # A child or a new idea? A child's *worth* is by how much executing it is expected to raise the best estimate.
@@ -18,13 +20,14 @@ class SearchConfig:
     sure_gain_weight: float = 0.25  # this share of a child's predicted gain counts too; the rest can wait
     first_idea_worth: float = 0.4  # before any idea has run, one is worth this share of a typical effect
     ideas_remembered: int = 30  # how many of the latest ideas count towards that worth
+    ample_budget: float = 2.5  # with so many executions for each idea, none is ruled out untried
     breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
 
     # The end of the search.
     endgame_share: float = 0.1  # this share of its executions goes to combining what it has,
     longest_endgame: int = 40  # up to so many
     last_executions: int = 2  # these wait for the result of every new idea, and combine the best
-    fade_executions: int = 8  # optimism falls to 0 over these, since what a bold child teaches would come too late
+    fade_executions: int = 5  # optimism falls to 0 over these, since what a bold child teaches would come too late
 
     # Edits that crash, and executions that are lost.
     crash_chances: int = 3  # executions for an edit that has never run through
@@ -41,12 +44,17 @@ class SearchConfig:
     suspect_risk: float = 0.12  # a chance of failing, beyond the baseline's, that casts doubt on the best candidate
     vetting_executions: int = 4  # executions without a failure that clear it
     replays: int = 3  # failed candidates that are run again although all their edits work in the best one
-    flaky_rate: float = 0.1  # the rate of failures from which an edit is blamed for them
+    fragile_rate: float = 0.1  # the rate of failures from which an edit is blamed for them
+    proof_beside_flakiness: float = 6.0  # the log-likelihood that such blame needs where the scorer is flaky
+    common_failure: float = 0.2  # so many like failures for each score cast doubt on the scorer
+    controls: int = 10  # executions without a suspected idea that must run through to clear the scorer,
+    controls_per_failure: int = 4  # and so many more for each of them that failed
 
     # The population: the candidates that the surrogate is fitted to. Its cap keeps the cost of a long run flat.
     population: int = 192
     elite: int = 64  # so many of them are the best, and the others are the latest
     recalled_edits: int = 12  # edits that no member carries, and that children may take up again
+    rated_starters: int = 96  # waiting starter ideas that the surrogate may rule out
     parents: int = 16  # the best members, which are bred from
     caution: float = 0.3  # standard deviations by which an estimate is marked down for the ranking
     constraint_margin: float = 2.5  # standard deviations that a winner keeps clear of a noisy constraint's bound
@@ -74,15 +82,19 @@ class SearchConfig:
     # The acquisition. Optimism goes from 0, where only a child's expected score counts, to 1.
     optimism: float = 1.0
     optimism_with_ideas: float = 0.3  # while new ideas are ready or coming
-    widening: float = 3.0  # multiplies the surrogate's doubt, which is too low for an idea that lost once
-    change_cost: float = 0.04  # in typical effects, for each change: near a good candidate, most changes do harm
+    widening: float = 2.0  # multiplies the surrogate's doubt, which is too low for an idea that lost once
+    change_cost: float = 0.15  # in typical effects, for each change: near a good candidate, most changes do harm
     failure_cost: float = 0.3  # in typical effects, for a child that fails
     knob_step_changes: float = 1.5  # one step of a knob counts as so many changes
 
-    # Confirmation. It runs the winner and the baseline on each seed.
-    usual_seeds: int = 3  # the least, where the budget allows
-    noisy_seeds: int = 4  # the least for a noisy score,
-    executions_per_seed: int = 50  # or one for so many executions of the budget
+    # Pruning.
+    prune_every: int = 20  # it may take one of the last executions for so many in the budget,
+    most_prunings: int = 4  # up to so many
+    pruned_loss: float = 0.07  # of the gain: what the ideas that it tries dropping may be expected to be worth
+    accepted_loss: float = 0.028  # of the gain: what the winner may then be expected to lose against the best
+
+    # Confirmation.
+    clear_gain: float = 1.7  # a design is large enough if the expected gain is this many times its interval's reach
     most_seeds: int = 30
     confirmation_share: float = 0.2  # of the budget, at most, unless the user sets a share
 
@@ -91,7 +103,5 @@ class SearchConfig:
     # An exact score counts as a plain sum of effects if they leave less than this share of their variance unexplained.
     additive_residual: float = 0.05
     stranded_ideas: int = 4  # good ideas that no longer merge, and that a model is asked to write again
-    exact_ablation_seeds: int = 3  # the most for an exact score
-    noisy_ablation_seeds: int = 5  # the default for a noisy one
-    simpler_candidates: int = 3  # that the second round of an ablation tests
+    ablation_seeds: int = 4  # the default for a noisy score
     negligible_share: float = 0.1  # of the winner's gain: the most that a simpler candidate may seem to lose

@@ -4,26 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evolve.core.records import BASELINE, Execution, Gain, Purpose, Verdict, number
-from evolve.core.stats import t95
+from evolve.core.stats import unpaired_gain
 from evolve.search.context import SearchContext
+from evolve.search.designs import FEWEST_SEEDS, USUAL_SEEDS, Design, Designs
 from evolve.search.pairing import paired
-from evolve.search.proposals import Round
-from evolve.task.spec import Fitness
+from evolve.search.proposals import Round, alternating
 
-FEWEST_SEEDS = 2  # fewer give no interval
-
-
-def cost_of_a_seed(fitness: Fitness) -> int:
-    """The winner and the baseline each run on it, and perhaps again in the held-out check."""
-    return 4 if fitness.held_out else 2
+# A long round is looked at after so many pairs, and ends there if the gain is clear or absent. Each look is another
+# chance for luck, so it must pass a stricter interval, which is then the one that is reported.
+_LOOKS, _STRICT = (5, 11), 0.98
+_EARLIER = 2  # scores of the baseline from the search. With more, a drift of the machine could pass for a gain.
 
 
 class Confirmation:
     """A *round* confirms one candidate. It is known from the ledger alone, so a resumed run can finish it."""
 
-    def __init__(self, context: SearchContext) -> None:
+    def __init__(self, context: SearchContext, designs: Designs) -> None:
         self._ledger, self._evidence, self._fitness = context.ledger, context.evidence, context.fitness
-        self._settings, self._config = context.settings, context.config
+        self._designs = designs
+        self._looks = () if context.settings.confirm_share else _LOOKS
 
     @property
     def rounds(self) -> int:
@@ -32,7 +31,7 @@ class Confirmation:
     @property
     def pick(self) -> str:
         """The candidate of the latest round."""
-        return max((execution.candidate for execution in self._executions("confirmation", self.rounds)), key=number)
+        return max((execution.candidate for execution in self._executions()), key=number)
 
     @property
     def current(self) -> bool:
@@ -40,56 +39,60 @@ class Confirmation:
         rounds = self.rounds
         return rounds > 0 and number(self._evidence.rounds["confirmation", rounds][0]) > self._evidence.last_search
 
-    def fewest(self) -> int:
-        """The seeds that a round gets at the least."""
-        usual = self._config.usual_seeds
-        return usual if self._settings.executions >= 3 + usual * cost_of_a_seed(self._fitness) else FEWEST_SEEDS
+    def begin(self, winner: str, design: Design) -> Round:
+        if design.paired and winner != BASELINE:
+            lineups = alternating((winner, BASELINE), range(self._next_look(0, design.seeds)))
+        else:
+            lineups = [(winner, BASELINE), *[(winner,)] * (design.seeds - 1)]
+        return Round("confirmation", self.rounds + 1, lineups)
 
-    def wanted(self, gain: float, noise: float | None, budget: int) -> int:
-        """The seeds that the user set aside, or else enough for an interval that reaches half as far as this gain."""
-        share, config = self._settings.confirm_share, self._config
-        if share is not None:
-            return max(self.fewest(), min(round(share * budget / 2), (budget - 2) // cost_of_a_seed(self._fitness)))
-        most = min(config.most_seeds, int(config.confirmation_share * budget / 2))
-        if noise == 0 or most < config.noisy_seeds:
-            return self.fewest()
-        least = max(config.noisy_seeds, budget // config.executions_per_seed)
-        enough = (n for n in range(least, most) if t95(n - 1) * (noise or 0) * (2 / n) ** 0.5 < gain / 2)
-        return next(enough, most)
+    def go_on(self, room: int, most_seeds: int) -> Round | None:
+        """More executions for the latest round, which has none running, if its evidence is not yet enough."""
+        pick, executions = self.pick, self._executions()
+        if self.objection() or self._executions("held-out") or len(executions) > 4 * most_seeds + 8:
+            return None
+        room -= 2 * self._designs.held_out_seeds(len(self._scored(pick)))
+        lineups: Sequence[Sequence[str]] = []
+        if self._is_paired():
+            gains = self._gains(pick)
+            done, begun = gains[0].seeds if gains else 0, len(executions) // 2
+            if not (done in self._looks and (gains[0].gain <= 0 or self._strict(pick))):
+                more = self._next_look(done, min(most_seeds, done + room // 2)) - done
+                lineups = alternating((pick, BASELINE), range(begun, begun + more))
+        else:
+            missing = [(BASELINE,)] * (
+                len(self._earlier()) + len(self._scored(BASELINE)) < 2 or not self._scored(BASELINE)
+            )
+            lineups = [*missing, *[(pick,)] * (USUAL_SEEDS - len(self._scored(pick)))][: max(0, room)]
+        return Round("confirmation", self.rounds, lineups) if lineups else None
 
-    def cost(self, seeds: int) -> int:
-        """The executions of a round on so many seeds, with its held-out check."""
-        return 2 * seeds + (2 * self._held_out_seeds(seeds) if self._fitness.held_out else 0)
+    def fell_short(self) -> bool:
+        """Whether the latest round had the short design, and left a gain in doubt."""
+        gains = () if self._is_paired() else self._gains(self.pick)
+        return bool(gains) and gains[0].interval[0] <= 0 < gains[0].gain
 
-    def affordable(self, seeds: int, executions: int) -> int:
-        """As many of these seeds as so many executions pay for."""
-        seeds = min(seeds, executions // 2)
-        while seeds and self.cost(seeds) > executions:
-            seeds -= 1
-        return seeds
-
-    def next_round(self, winner: str, seeds: int) -> Round:
-        return Round("confirmation", self.rounds + 1, (winner, BASELINE), seeds)
-
-    def held_out(self, executions: int) -> Iterator[Round]:
+    def held_out(self, room: int) -> Iterator[Round]:
         """The held-out check for the latest round, which must have finished, if it needs one and can afford it."""
-        rounds = self.rounds
-        if self._fitness.held_out and not self._executions("held-out", rounds) and self.judge().candidate != BASELINE:
-            seeds = min(self._held_out_seeds(len(self._executions("confirmation", rounds)) // 2), executions // 2)
-            if seeds >= FEWEST_SEEDS:
-                yield Round("held-out", rounds, (self.pick, BASELINE), seeds)
+        if not self._fitness.held_out or self.judge().candidate == BASELINE:
+            return
+        executions, wanted = self._executions("held-out"), self._designs.held_out_seeds(len(self._scored(self.pick)))
+        if executions:
+            gains = paired(executions, self.pick, BASELINE, self._fitness.objectives[:1])
+            is_worth_retrying = self._evidence.reliability.flaky and len(executions) < 8 * wanted
+            wanted = (wanted - (gains[0].seeds if gains else 0)) * is_worth_retrying
+        seeds, begun = min(wanted, room // 2), len(executions) // 2
+        if seeds > 0 and begun + seeds >= FEWEST_SEEDS:
+            yield Round("held-out", self.rounds, alternating((self.pick, BASELINE), range(begun, begun + seeds)))
 
     def objection(self) -> str | None:
         """Why the latest round's candidate cannot win, whatever its score."""
-        pick, executions = self.pick, self._executions("confirmation", self.rounds)
+        pick = self.pick
         if pick == BASELINE:
             return None
         if not self._evidence.allowed(pick):
             return "carries a banned or flagged idea"
-        # A seed on which the baseline fails too is not held against the pick.
-        hard = {e.seed for e in executions if e.candidate == BASELINE and e.status in ("failed", "timeout")}
-        for execution in (execution for execution in executions if execution.candidate == pick):
-            if execution.status in ("failed", "timeout") and execution.seed not in hard:
+        for execution in (execution for execution in self._executions() if execution.candidate == pick):
+            if execution.status in ("failed", "timeout") and not self._evidence.sound(pick):
                 return f"failed on seed {execution.seed} ({execution.reason or execution.status})"
             broken = [limit for limit in self._fitness.limits if not limit.holds(execution.metrics)]
             if execution.status == "ok" and broken:
@@ -98,22 +101,25 @@ class Confirmation:
 
     def judge(self) -> Verdict:
         """What the latest round shows. It must have finished."""
-        pick, gains = self.pick, self._gains("confirmation", self.pick)
-        objection = self.objection()
+        pick, objection = self.pick, self.objection()
+        gains = self._strict(pick) or self._gains(pick)
         feasible = not self._evidence.tallies[BASELINE].violations
         if not objection and pick != BASELINE and feasible and gains and all(gain.gain <= 0 for gain in gains):
             objection = f"did no better than the baseline on {gains[0].seeds} fresh seeds"
         notes = [f"The search's pick, {pick}, {objection}, so the baseline stands."] if objection else []
         if objection:
-            pick, gains = BASELINE, self._gains("confirmation", BASELINE)
-        if not gains:
+            pick, gains = BASELINE, self._gains(BASELINE)
+        elif not gains:
             notes.append("Too few of the confirming executions ran through to measure a gain.")
         confirmed = bool(gains) and gains[0].interval[0] > 0
+        if confirmed and gains[0].seeds < USUAL_SEEDS and self._evidence.varies[0]:
+            confirmed = False
+            notes.append(f"The score is noisy, and {gains[0].seeds} seeds are too few to confirm a gain.")
         verdict = Verdict(pick, gains=gains, confirmed=confirmed, confirmations=self.rounds, notes=tuple(notes))
         return self._with_held_out(verdict)
 
     def _with_held_out(self, verdict: Verdict) -> Verdict:
-        executions = self._executions("held-out", self.rounds)
+        executions = self._executions("held-out")
         if verdict.candidate == BASELINE or not executions or not all(e.finished for e in executions):
             return verdict
         gains = paired(executions, verdict.candidate, BASELINE, self._fitness.objectives[:1])
@@ -123,11 +129,38 @@ class Confirmation:
         doubt = ("The gain did not carry over to the held-out check.",) if gains[0].gain <= 0 else ()
         return replace(verdict, held_out=gains[0], notes=verdict.notes + doubt)
 
-    def _gains(self, purpose: Purpose, candidate: str) -> tuple[Gain, ...]:
-        return paired(self._executions(purpose, self.rounds), candidate, BASELINE, self._fitness.objectives)
+    def _next_look(self, done: int, seeds: int) -> int:
+        """A look is worth its wait only if it could save as many pairs as it takes."""
+        return next((look for look in self._looks if done < look <= seeds / 2), seeds)
 
-    def _held_out_seeds(self, seeds: int) -> int:
-        return min(seeds, max(self._config.usual_seeds, seeds // 2))
+    def _strict(self, candidate: str) -> tuple[Gain, ...]:
+        """The gains with the stricter interval, if the round stands at a look and passes it."""
+        gains = paired(self._executions(), candidate, BASELINE, self._fitness.objectives, _STRICT)
+        return gains if gains and gains[0].seeds in self._looks and gains[0].interval[0] > 0 else ()
 
-    def _executions(self, purpose: Purpose, round_: int) -> Sequence[Execution]:
-        return [self._ledger.executions[execution] for execution in self._evidence.rounds.get((purpose, round_), ())]
+    def _gains(self, candidate: str) -> tuple[Gain, ...]:
+        objectives = self._fitness.objectives
+        if candidate == BASELINE:
+            alone = self._scored(BASELINE)
+            return paired(alone if alone[1:] else [*alone, *self._earlier()], BASELINE, BASELINE, objectives)
+        if self._is_paired():
+            return paired(self._executions(), candidate, BASELINE, objectives)
+        sides = ours, fresh, earlier = self._scored(candidate), self._scored(BASELINE), self._earlier()
+        if not fresh or min(len(ours), len(fresh) + len(earlier)) < FEWEST_SEEDS:
+            return ()
+        return tuple(unpaired_gain(o, *([e.metrics[o.name] for e in side] for side in sides)) for o in objectives)
+
+    def _is_paired(self) -> bool:
+        executions = self._executions()
+        return len(executions) == 2 * len({execution.seed for execution in executions})
+
+    def _scored(self, candidate: str) -> list[Execution]:
+        return [e for e in self._executions() if e.candidate == candidate and e.status == "ok"]
+
+    def _earlier(self) -> list[Execution]:
+        """The baseline's first scores. Later ones would not do, since a lucky baseline is repeated more often."""
+        return [e for e in self._ledger.executions_of(BASELINE) if (e.purpose, e.status) == ("search", "ok")][:_EARLIER]
+
+    def _executions(self, purpose: Purpose = "confirmation") -> Sequence[Execution]:
+        """Those of the latest round."""
+        return [self._ledger.executions[each] for each in self._evidence.rounds.get((purpose, self.rounds), ())]

@@ -1,10 +1,10 @@
 """What each idea is worth, as far as the search itself can tell.
 
-An idea's effect is the best candidate's score with it, less that without it.
+An idea's effect is the best candidate's score with it, less that without it. An idea that is not in the best candidate
+would take the place of its rivals there, and its effect includes their loss.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from evolve.core.attempts import attempt
 from evolve.core.records import Credit
 from evolve.core.stats import Z95
-from evolve.evaluators.surrogate import Surrogate
+from evolve.evaluators.surrogate import Inputs, Observations, Surrogate
 from evolve.evaluators.warp import Floats
 from evolve.operators.build import ProgramBuilder
-from evolve.operators.genome import Gene, Genomes, Space
+from evolve.operators.genome import Gene, Genomes, Mask
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
@@ -28,73 +28,102 @@ class CreditAssignment:
         self._objective = context.fitness.objectives[0]
         self._changes: dict[str, float] = {}
 
-    def credits(self, population: Population, best: str) -> dict[str, Credit]:
-        """A credit for each idea that has run through, by its id."""
-        modelled = dict(self._modelled(population, best)) if population.space.holds(best) else {}
+    def credits(self, population: Population, best: str, thorough: bool) -> dict[str, Credit]:
+        """A credit for each idea that has run through, by its id. If `thorough`, rivals are found by merging."""
+        modelled = dict(self._modelled(population, best, thorough)) if population.space.holds(best) else {}
         carried = [gene.root for gene in self._genes.of(best)]
         credits = {}
         for root in [*self._evidence.working, *modelled, *carried]:
             idea = self._genes.idea(root)
-            credits[idea] = modelled.get(root) or self._from_attempt(idea, population.noise)
+            credits[idea] = modelled.get(root) or self.from_attempt(idea, population.noise)
         buried = map(self._genes.idea, self._builder.buried(best))
         return credits | {idea: Credit(idea, "entangled") for idea in buried}
 
-    def _modelled(self, population: Population, best: str) -> Iterator[tuple[str, Credit]]:
-        """The effects, by edit, from a surrogate that is fitted in the score's own units.
+    def _modelled(self, population: Population, best: str, thorough: bool) -> Iterator[tuple[str, Credit]]:
+        """The effects, by edit, from the surrogate.
 
-        The search's surrogate may bend the scale of the scores. That ranks well, but shrinks every effect that was
-        seen only early, far below the best score. It may be right to do so, and the interval takes in both views.
+        The search's surrogate may bend the scale of the scores. That ranks well, and tells what a further idea would
+        add, but it shrinks every effect that was seen only early, far below the best score. So the best candidate's own
+        ideas are estimated on a straight scale, and each interval takes in both views.
         """
-        fitted, scores, exact = population.models[0], population.scores(0), population.exact[0]
+        fitted, (scores, exact, seeds, bounds) = population.models[0], population.observations(0, floor=False)
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
-        space, sane = population.space, population.genomes.take(rows)
-        fit = partial(Surrogate, space.inputs(sane), [scores[row] for row in rows], exact)
-        straight = fit(0.0)
-        effect, interaction, noise = straight.variances
+        kept = [place for place, row in enumerate(rows) if row in bounds]
+        seen = Observations([scores[row] for row in rows], exact, seeds and [seeds[row] for row in rows], kept)
+        space, inputs = population.space, population.inputs.take(rows)
+        straight = Surrogate(inputs, seen, 0.0)
+        effect, interaction, noise, _ = straight.variances
         adds_up = exact and interaction + noise < self._config.additive_residual * effect
-        models = [straight] if adds_up or not fitted.warp.bend else [straight, fit(fitted.warp.bend)]
-        columns = np.flatnonzero(sane.masks.any(axis=0))
-        contrasts = np.hstack([_contrasts(model, space, best, columns, exact) for model in models])
+        bent = straight if adds_up or not fitted.warp.bend else Surrogate(inputs, seen, fitted.warp.bend)
+        columns = np.flatnonzero(population.genomes.masks[rows].any(axis=0))
+        reference = space.encode([best])
+        rivals = [self._rivals(population, best, space.roots[column], thorough) for column in columns]
+        masks = reference.masks ^ (columns[:, None] == np.arange(len(space.roots)))
+        for mask, roots in zip(masks, rivals, strict=True):
+            mask[[space.columns[root] for root in roots]] = False
+        flipped = space.inputs(Genomes(masks, reference.positions.repeat(len(masks), axis=0)))
+        inside = reference.masks[0, columns]
+        views = {m: _contrasts(m, space.inputs(reference), flipped, columns, inside, exact) for m in (straight, bent)}
         # Undoing a bent warp can blow an interval's end up, far beyond anything that the run has seen.
-        most = 2 * np.ptp([score for row in rows for score in scores[row]])
-        contrasts[:, 3:] = np.clip(contrasts[:, 3:], -most, most)
-        for column, effects in zip(columns.tolist(), contrasts.tolist(), strict=True):
-            root = space.roots[column]
-            if exact and (measured := self._measured(best, root)) is not None:
-                effects = [measured]
-            yield root, Credit(self._genes.idea(root), "estimated", effects[0], min(effects), max(effects))
+        most = 2 * np.ptp([score for row in seen.scores for score in row])
+        ends = np.hstack([views[straight], np.clip(views[bent], -most, most)])
+        effects = np.where(inside, views[straight][:, 0], np.clip(views[bent][:, 0], -most, most))
+        for column, roots, effect, span in zip(columns, rivals, effects.tolist(), ends.tolist(), strict=True):
+            root, replaces = space.roots[column], tuple(map(self._genes.idea, roots))
+            if exact and (measured := self._measured(best, root, roots)) is not None:
+                effect, span = measured, [measured]
+            yield root, Credit(self._genes.idea(root), "estimated", effect, min(span), max(span), replaces=replaces)
 
-    def _measured(self, best: str, root: str) -> float | None:
+    def _rivals(self, population: Population, best: str, root: str, thorough: bool) -> list[str]:
+        """The edits of the best candidate that this one would replace."""
+        space, carried = population.space, [gene.root for gene in self._genes.of(best)]
+        if root in carried:
+            return []
+        if thorough:
+            program = self._builder.introduce(best, root)
+            kept = [gene.root for gene in program.genes] if program else carried
+            return [other for other in carried if other not in kept]
+        siblings = space.siblings.get(space.columns[root], [])
+        return [other for other in carried if space.columns[other] in siblings]
+
+    def _measured(self, best: str, root: str, rivals: list[str]) -> float | None:
         """The effect itself, if the score is exact and the best candidate ran both with the edit and without it."""
         carried = self._genes.of(best)
-        others = [gene for gene in carried if gene.root != root]
-        inside = len(others) < len(carried)
-        twin = self._genes.candidate(others if inside else [*carried, Gene(root)])
+        others = [gene for gene in carried if gene.root not in (root, *rivals)]
+        inside = any(gene.root == root for gene in carried)
+        twin = self._genes.candidate(others if inside else [*others, Gene(root)])
         if twin is None or not self._evidence.ran(twin):
             return None
         difference = self._evidence.tallies[best].mean() - self._evidence.tallies[twin].mean()
         return difference if inside else -difference
 
-    def _from_attempt(self, idea: str, noise: float | None) -> Credit:
+    def from_attempt(self, idea: str, noise: float | None) -> Credit:
         """The change that its first execution showed. It is for an idea that left the population, or that diverged."""
         if idea not in self._changes:
             tried = attempt(self._ledger, self._objective, idea)
             if tried is None or tried.change is None:
                 return Credit(idea, "estimated")
             self._changes[idea] = tried.change
-        change, reach = self._changes[idea], Z95 * 2**0.5 * (noise or 0)
+        if noise is None:
+            return Credit(idea, "estimated", self._changes[idea])
+        change, reach = self._changes[idea], Z95 * 2**0.5 * noise
         return Credit(idea, "estimated", change, change - reach, change + reach)
 
 
-def _contrasts(model: Surrogate, space: Space, best: str, columns: NDArray[np.intp], exact: bool) -> Floats:
-    """For each of these columns: its effect in the best candidate, and the two ends of its interval."""
-    reference = space.encode([best])
-    masks = reference.masks ^ (columns[:, None] == np.arange(len(space.roots)))
-    flipped = Genomes(masks, np.repeat(reference.positions, len(columns), axis=0))
-    here, there = (model.project(space.inputs(genomes)) for genomes in (reference, flipped))
-    variances = there.variance + here.variance - 2 * model.covariance(there, here)[:, 0]
+def _contrasts(
+    model: Surrogate, best: Inputs, flipped: Inputs, columns: NDArray[np.intp], inside: Mask, exact: bool
+) -> Floats:
+    """For each of these columns: its effect on the best candidate, and then the ends of two intervals.
+
+    The first is the surrogate's own. It is too low for the best ideas, which the second allows for.
+    """
+    signs = np.where(inside, -1.0, 1.0)
+    differences = model.differences(flipped, best)
+    means, variances = model.unshrunk(differences, columns, signs)
     # Where the score is exact, the model's noise is what it fails to explain.
-    reaches = Z95 * np.sqrt(np.maximum(variances, 0) + exact * model.variances.noise)
-    scores = np.vectorize(model.warp.back, otypes=[float])(there.mean[:, None] + reaches[:, None] * [0, -1, 1])
-    signs = np.where(reference.masks[0, columns], -1, 1)
-    return np.asarray(signs[:, None] * (scores - model.warp.back(float(here.mean[0]))))
+    own, wider = (Z95 * np.sqrt(each + exact * model.variances.noise) for each in (differences.variance, variances))
+    changes = differences.mean[:, None] + own[:, None] * [0, -1, 1]
+    changes = np.hstack([changes, (signs * means)[:, None] + wider[:, None] * [-1, 1]])
+    level = float(model.mean(best)[0])
+    scores = np.vectorize(model.warp.back, otypes=[float])(level + changes)
+    return np.asarray(signs[:, None] * (scores - model.warp.back(level)))

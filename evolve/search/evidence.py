@@ -15,6 +15,7 @@ from evolve.core.stats import capped, same
 from evolve.core.view import LedgerView
 from evolve.operators.genome import Genes
 from evolve.search.config import SearchConfig
+from evolve.search.reliability import Reliability
 from evolve.task.spec import Fitness
 
 
@@ -22,15 +23,19 @@ from evolve.task.spec import Fitness
 class Tally:
     """One candidate's search and confirmation executions."""
 
-    # For each execution that ran through, its number and its value in each column.
-    results: list[tuple[int, tuple[float, ...]]] = field(default_factory=list)
+    # For each execution that ran through: its number, its value in each column, and its seed.
+    results: list[tuple[int, tuple[float, ...], int]] = field(default_factory=list)
+    bound: float | None = None  # if an execution was stopped early: the most that it was likely to reach in column 0
     failures: int = 0
     timeouts: int = 0
     violations: int = 0
     latest: int = 0  # the number of its latest execution
 
     def scores(self, column: int) -> list[float]:
-        return [values[column] for _, values in self.results]
+        return [values[column] for _, values, _ in self.results]
+
+    def seeds(self) -> list[int]:
+        return [seed for *_, seed in self.results]
 
     def mean(self, column: int = 0) -> float:
         return fsum(self.scores(column)) / len(self.results)
@@ -58,6 +63,7 @@ class Evidence:
         self.searches = 0  # how many executions had the purpose "search"
         self.last_search = 0  # the number of the latest of them
         self.since_try = 0  # how many of them came after the latest that tried a new edit
+        self.reliability = Reliability(ledger)
         self.rounds: dict[tuple[str, int], list[str]] = {}  # executions, by purpose and round
 
     def follow(self) -> None:
@@ -78,14 +84,20 @@ class Evidence:
     def ran(self, candidate: str) -> bool:
         return candidate in self.tallies and bool(self.tallies[candidate].results)
 
+    def measured(self, candidate: str) -> bool:
+        """Whether it has a score or, since it was stopped early, a bound on one."""
+        return self.ran(candidate) or (candidate in self.tallies and self.tallies[candidate].bound is not None)
+
     def allowed(self, candidate: str) -> bool:
         return not self._ledger.is_barred(candidate)
 
     def sound(self, candidate: str) -> bool:
-        """Whether it ran, carries no banned idea, and never failed. The baseline is forgiven a failure."""
+        """Whether it ran, carries no banned idea, and never failed by its own fault. The baseline has no fault."""
         if not self.ran(candidate):
             return False
-        return candidate == BASELINE or (not self.tallies[candidate].failures and self.allowed(candidate))
+        tally = self.tallies[candidate]
+        excused = not tally.failures or self.reliability.excuses(tally.failures, len(tally.results))
+        return candidate == BASELINE or (excused and self.allowed(candidate))
 
     def eligible(self, candidate: str) -> bool:
         """Whether it may win: it is sound, and has broken no constraint."""
@@ -162,7 +174,8 @@ class Evidence:
         tally.latest = max(tally.latest, number(execution.id))
         self.touched.append(candidate)
         roots = [gene.root for gene in self._genes.of(candidate) if gene.root not in self.working]
-        if execution.status == "ok":
+        self.reliability.note(execution)
+        if execution.status in ("ok", "stopped"):
             self._score(execution, tally)
             for root in roots:
                 self.working[root] = None
@@ -175,6 +188,9 @@ class Evidence:
 
     def _score(self, execution: Execution, tally: Tally) -> None:
         metrics, limits = execution.metrics, self._fitness.limits
+        if execution.status == "stopped":
+            tally.bound = self._fitness.objectives[0].sign * capped(execution.bound or 0.0)
+            return
         objectives = (sign * capped(metrics[name]) for name, sign in self._fitness.objectives)
         values = (*objectives, *(_room(limit, metrics) for limit in limits))
         tally.violations += not all(limit.holds(metrics) for limit in limits)
@@ -182,7 +198,7 @@ class Evidence:
             self.repeated.add(execution.candidate)
             columns = zip(self.varies, values, tally.results[0][1], strict=True)
             self.varies = [varies or not same(new, old) for varies, new, old in columns]
-        insort(tally.results, (number(execution.id), values))
+        insort(tally.results, (number(execution.id), values, execution.seed))
 
 
 def _room(limit: Constraint, metrics: Mapping[str, float]) -> float:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import xlogy
 
-from evolve.evaluators.surrogate import Inputs, Surrogate
+from evolve.evaluators.surrogate import Inputs, Observations, Surrogate
 from evolve.evaluators.warp import Floats
 from evolve.operators.genome import Mask, Space
 from evolve.search.context import SearchContext
 from evolve.search.evidence import Tally
+from evolve.search.reliability import Reliability
 
 
 class Failures:
@@ -25,13 +26,15 @@ class Failures:
         evidence, genomes = context.evidence, space.encode(candidates)
         unproven = [root not in evidence.working for root in space.roots]
         rows = np.flatnonzero(~genomes.masks[:, unproven].any(axis=1)).tolist()
+        rows = [row for row in rows if evidence.ran(candidates[row]) or evidence.tallies[candidates[row]].failures]
         tallies = [evidence.tallies[candidates[row]] for row in rows]
         genomes = genomes.take(rows)
-        self.culprits = _culprits(genomes.masks, tallies, context.config.flaky_rate)
+        proof = context.config.proof_beside_flakiness * evidence.reliability.flaky
+        self.culprits = _culprits(genomes.masks, tallies, context.config.fragile_rate, proof)
         innocent = np.flatnonzero(~genomes.masks[:, self.culprits].any(axis=1)).tolist()
         self._model: Surrogate | None = None
-        if any(tallies[row].failures for row in innocent):
-            outcomes = [[0.0] * len(tallies[row].results) + [-1.0] * tallies[row].failures for row in innocent]
+        outcomes = [_outcomes(tallies[row], evidence.reliability) for row in innocent]
+        if any(map(any, outcomes)):
             inputs = space.inputs(genomes.take(innocent))
             self._model = Surrogate.fit_rates(inputs, outcomes, earlier._model if earlier else None)
 
@@ -45,11 +48,17 @@ class Failures:
         return np.clip(-self._model.mean(inputs), 0, 1)
 
 
-def _culprits(masks: Mask, tallies: Sequence[Tally], flaky_rate: float) -> list[int]:
+def _outcomes(tally: Tally, reliability: Reliability) -> list[float]:
+    """0 for each execution that ran through, and -1 for each failure that is the candidate's own."""
+    passes, failures = len(tally.results), tally.failures
+    return [0.0] * passes + [0.0 if reliability.excuses(failures, passes) else -1.0] * failures
+
+
+def _culprits(masks: Mask, tallies: Sequence[Tally], fragile_rate: float, proof: float) -> list[int]:
     """The columns that best explain why some candidates both ran through and failed.
 
     An edit is blamed for as long as failures are common with it and rare without it. The search then avoids that
-    edit. If candidates fail without it too, it is no longer blamed.
+    edit. If candidates fail without it too, it is no longer blamed. Blame must raise the log-likelihood by `proof`.
     """
     failures = np.array([tally.failures for tally in tallies])
     runs = failures + [len(tally.results) for tally in tallies]
@@ -57,10 +66,11 @@ def _culprits(masks: Mask, tallies: Sequence[Tally], flaky_rate: float) -> list[
     while (suspects := masks[(failures > 0) & (failures < runs)].any(axis=0)).any():
         failed, ran = failures @ masks, runs @ masks
         inside, outside = failed / np.maximum(ran, 1), (failures.sum() - failed) / (runs.sum() - ran)
-        suspects &= (failed >= 2) & (inside >= flaky_rate) & (outside <= inside / 4)
+        likelihood = ran * _minus_entropy(inside) + (runs.sum() - ran) * _minus_entropy(outside)
+        suspects &= (failed >= 2) & (inside >= fragile_rate) & (outside <= inside / 4)
+        suspects &= likelihood >= proof + runs.sum() * _minus_entropy(failures.sum() / runs.sum())
         if not suspects.any():
             break
-        likelihood = ran * _minus_entropy(inside) + (runs.sum() - ran) * _minus_entropy(outside)
         culprits.append(int(np.where(suspects, likelihood, -np.inf).argmax()))
         rest = ~masks[:, culprits[-1]]
         masks, failures, runs = masks[rest], failures[rest], runs[rest]
@@ -75,7 +85,7 @@ class Limit:
     """The surrogate, fitted to the room that candidates leave under one constraint."""
 
     def __init__(self, inputs: Inputs, rooms: list[list[float]], exact: bool, earlier: "Limit | None") -> None:
-        self._model: Surrogate = Surrogate.fit(inputs, rooms, exact, earlier._model if earlier else None)
+        self._model: Surrogate = Surrogate.fit(inputs, Observations(rooms, exact), earlier._model if earlier else None)
         self._noise = 0.0 if exact else self._model.variances.noise
         seen = np.array([room for row in rooms for room in row])
         # Under `tests_failed <= 0`, every good candidate lies on the bound itself. The edge then goes halfway to the

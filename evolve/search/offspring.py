@@ -34,7 +34,8 @@ class Variation:
         self._usable = np.array([context.evidence.usable(root) for root in space.roots], bool)
         self._usable[population.failures.culprits] = False
         self._tunes = context.config.tune and bool(space.knobs)
-        self._rivals, self._needs = pairs(context.builder.rivals, space), pairs(context.builder.needs, space)
+        self._rivals = np.hstack([pairs(context.builder.rivals, space), space.rivals])
+        self._needs = pairs(context.builder.needs, space)
         self._best_positions = self._positions_of_best_carriers()
 
     def first_generation(self, wild: bool) -> Offspring:
@@ -82,7 +83,8 @@ class Variation:
 
     def _tune(self, parent: Genome, wild: bool) -> Genome:
         config = self._config
-        return tune(parent, self._space, None if wild else config.knob_stride, config.knob_etas, config.own_knob_chance)
+        stride, is_exact = None if wild else config.knob_stride, self._population.exact[0]
+        return tune(parent, self._space, stride, config.knob_etas, config.own_knob_chance, fine=is_exact)
 
     def _parent(self, row: int) -> Genome:
         return self._genome(self._population.genomes, row, (row,))

@@ -8,7 +8,11 @@ from evolve.core.stats import paired_gain
 
 
 def paired(
-    executions: Iterable[Execution], candidate: str, reference: str, objectives: Sequence[Objective]
+    executions: Iterable[Execution],
+    candidate: str,
+    reference: str,
+    objectives: Sequence[Objective],
+    level: float = 0.95,
 ) -> tuple[Gain, ...]:
     """A candidate's gains over another, on the seeds where both ran through. Empty if those are fewer than two."""
     metrics = {(e.candidate, e.seed): e.metrics for e in executions if e.status == "ok"}
@@ -17,7 +21,10 @@ def paired(
         return ()
     return tuple(
         paired_gain(
-            objective, *([metrics[who, seed][objective.name] for seed in shared] for who in (candidate, reference))
+            objective,
+            [metrics[candidate, seed][objective.name] for seed in shared],
+            [metrics[reference, seed][objective.name] for seed in shared],
+            level,
         )
         for objective in objectives
     )

@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 
 from evolve.core.records import BASELINE
-from evolve.evaluators.surrogate import WARY, Surrogate
+from evolve.evaluators.surrogate import WARY, Observations, Surrogate
 from evolve.evaluators.warp import Floats, floored
 from evolve.operators.select import front, survivors
 from evolve.search.context import SearchContext
@@ -17,7 +17,8 @@ from evolve.search.survival import members, space_of
 class Population:
     """It needs a baseline that ran through. Given `earlier`, the fit starts from that one's, which is quicker.
 
-    `candidates` are the members that have a score, and a *row* is a place among them. Row 0 is the baseline.
+    `candidates` are the members that have a score or a bound on one, and a *row* is a place among them.
+    Row 0 is the baseline.
     A *level* is a score on the surrogate's own scale, which `evaluators/warp.py` explains.
     """
 
@@ -31,7 +32,8 @@ class Population:
         shortlist = [*earlier.members, *evidence.touched[earlier.results :]] if earlier else evidence.tallies
         self.members: list[str] = members(context, shortlist)
         self.space = space_of(context, self.members)
-        self.candidates = [candidate for candidate in self.members if evidence.ran(candidate)]
+        is_row = evidence.measured if objectives == 1 else evidence.ran
+        self.candidates = [candidate for candidate in self.members if is_row(candidate)]
         self.rows = {candidate: row for row, candidate in enumerate(self.candidates)}
         self.genomes = self.space.encode(self.candidates)
         self.inputs = self.space.inputs(self.genomes)
@@ -39,14 +41,15 @@ class Population:
         # Hopeless scores are raised to a floor, so that they do not distort the fit. That would be wrong where a
         # low score may still win, as the price of another objective or of a constraint.
         trades = objectives > 1 or evidence.tallies[BASELINE].violations
-        targets = [self.scores(c) if trades else floored(self.scores(c)) for c in range(objectives)]
+        self.targets = [self.observations(c, floor=not trades) for c in range(objectives)]
         self.models: list[Surrogate] = [
-            Surrogate.fit(self.inputs, targets[c], self.exact[c], earlier.models[c] if earlier else None, WARY)
-            for c in range(objectives)
+            Surrogate.fit(self.inputs, target, earlier.models[c] if earlier else None, WARY)
+            for c, target in enumerate(self.targets)
         ]
+        scored = [row for row, candidate in enumerate(self.candidates) if evidence.ran(candidate)]
         self.limits: list[Limit] = [
-            Limit(self.inputs, self.scores(c), self.exact[c], earlier.limits[c - objectives] if earlier else None)
-            for c in range(objectives, len(self.exact))
+            Limit(self.inputs.take(scored), self.scores(c), self.exact[c], before)
+            for c, before in enumerate(earlier.limits if earlier else [None] * len(fitness.limits), objectives)
         ]
         self.failures: Failures = Failures(context, self.space, self.members, earlier.failures if earlier else None)
         risks = self.failures.risk(self.inputs)
@@ -88,7 +91,7 @@ class Population:
         if (degrees := sum(len(row) - 1 for row in repeats)) >= self._config.enough_repeats:
             return sqrt(sum(float(np.var(row)) * len(row) for row in repeats) / degrees)
         model, level = self.models[0], self.levels[self.contenders[0], 0]
-        half = model.variances.noise**0.5 / 2
+        half = (model.variances.noise + model.variances.seed) ** 0.5 / 2
         return model.warp.back(level + half) - model.warp.back(level - half)
 
     def estimate(self, candidate: str, column: int = 0) -> float:
@@ -105,14 +108,27 @@ class Population:
         return {c: {name: self.estimate(c, column) for column, (name, _) in enumerate(objectives)} for c in candidates}
 
     def scores(self, column: int) -> list[list[float]]:
-        return [self._evidence.tallies[candidate].scores(column) for candidate in self.candidates]
+        """Those of each candidate that has any."""
+        tallies = (self._evidence.tallies[candidate] for candidate in self.candidates)
+        return [tally.scores(column) for tally in tallies if tally.results]
+
+    def observations(self, column: int, floor: bool) -> Observations:
+        """One objective of every row, as the surrogate reads it."""
+        tallies = [self._evidence.tallies[candidate] for candidate in self.candidates]
+        scores = [tally.scores(column) or [tally.bound or 0.0] for tally in tallies]
+        kept = floored(scores) if floor else scores
+        # A bound or a floor owes nothing to its seed, so it gets a seed that no other score has.
+        rows = enumerate(zip(tallies, scores, kept, strict=True))
+        seeds = [tally.seeds() if tally.results and old == new else [-1 - row] for row, (tally, old, new) in rows]
+        bounds = [row for row, tally in enumerate(tallies) if not tally.results and kept[row] == scores[row]]
+        return Observations(kept, self.exact[column], seeds, bounds)
 
     def _estimate(self) -> tuple[Floats, Floats]:
         """Each row's estimated levels, and the cautious ones by which it is ranked."""
         levels, floors = [], []
         for column, model in enumerate(self.models):
             if self.exact[column]:
-                means = np.array([scores[0] for scores in self.scores(column)])
+                means = np.array([scores[0] for scores in self.observations(column, floor=False).scores])
                 levels.append(model.warp.forward(means))
                 floors.append(means)
             else:

@@ -5,12 +5,14 @@ Proposals come from generators. The loop records each one before it asks for the
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from evolve.core.phase import Phase
 from evolve.core.records import IdeaStatus, Purpose
 from evolve.core.snapshot import Snapshot
 from evolve.operators.genome import TunedEdit
+
+C = TypeVar("C")
 
 
 class NewCandidate(NamedTuple):
@@ -39,15 +41,19 @@ class Mark(NamedTuple):
 
 
 class Round(NamedTuple):
-    """Queue each candidate on the same seeds, none of which the run has used.
+    """Queue executions on seeds that the run has not used. A later proposal with the same number adds to the round.
 
-    All its executions are stored at once, so that a run which is killed can finish the round when it resumes.
+    They are all stored at once, so that a run which is killed can finish them when it resumes.
     """
 
     purpose: Purpose
     number: int
-    candidates: Sequence[str | NewCandidate]
-    seed_count: int
+    lineups: Sequence[Sequence[str | NewCandidate]]  # for each seed, the candidates that run on it, in order
+
+
+def alternating(candidates: Sequence[C], seeds: range) -> list[Sequence[C]]:
+    """Lineups that run forwards and backwards in turn, so that a machine which slows down favours no candidate."""
+    return [candidates[:: -1 if seed % 2 else 1] for seed in seeds]
 
 
 Proposal = Execute | Mark | Round

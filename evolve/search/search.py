@@ -4,7 +4,8 @@
     search -> confirmation      `wind_down`: the budget is spent, nothing is left to try, or someone said to stop
     confirmation -> held-out    the round is back, its pick stands, and the task has a held-out check
     either of those -> done     nothing more is to be run
-    either of those -> search   a resumed run has finished the round that it found, and has budget left
+    either of those -> search   a resumed run has finished the round that it found, and has budget left;
+                                or the pick failed, and the scorer has to be tested for flakiness
 
 All its state is rebuilt from the ledger, so a resumed run goes on where it stopped.
 """
@@ -16,25 +17,29 @@ from evolve.core.phase import Phase
 from evolve.core.records import BASELINE, Candidate, Credit, Purpose, Verdict
 from evolve.core.settings import Settings
 from evolve.core.view import LedgerView
+from evolve.search.closing import Closing
 from evolve.search.conclusions import Conclusions
 from evolve.search.config import SearchConfig
-from evolve.search.confirmation import FEWEST_SEEDS, Confirmation, cost_of_a_seed
 from evolve.search.context import SearchContext
+from evolve.search.designs import FEWEST_SEEDS, SHORT
 from evolve.search.population import Population
+from evolve.search.probes import scorer_probe
 from evolve.search.proposals import Execute, Proposal, Round
 from evolve.search.refit import Refitter, one_thread
+from evolve.search.seeds import on_shared_seed
 from evolve.search.stages import Stages
 from evolve.search.strategies import strategy_named
 from evolve.search.strategies.strategy import SearchState
 from evolve.task.spec import TaskSpec
 
 SPENT = "The budget of executions is spent."
+SPARED = "The search has spent its share of the executions, and confirmation needed fewer than were kept for it."
 EXHAUSTED = "There is nothing left to try."
 
 
 def minimum_executions(spec: TaskSpec) -> int:
     """The baseline, one idea, and the smallest confirmation."""
-    return 2 + FEWEST_SEEDS * cost_of_a_seed(spec.fitness)
+    return 2 + SHORT.executions + 2 * FEWEST_SEEDS * bool(spec.fitness.held_out)
 
 
 class Search:
@@ -51,14 +56,13 @@ class Search:
         context = SearchContext(ledger, spec, settings, config)
         self._ledger, self._settings, self._budget = ledger, settings, budget
         self._config, self._evidence = context.config, context.evidence
-        self._genes = context.genes
-        self._unaudited_winner = BASELINE  # the latest one that had to wait for its audit
+        self._context, self._genes = context, context.genes
         self._strategy = strategy_named(settings.strategy)(context)
         self._refitter = Refitter(context, lazy=not self._strategy.uses_surrogate)
         self._stages = Stages(ledger, spec.fitness, settings.seed, context.config)
-        self._confirmation = Confirmation(context)
+        self._closing = Closing(context, self._strategy, budget)
+        self._confirmation = self._closing.confirmation
         self._conclusions = Conclusions(context, self._confirmation)
-        self._expected = settings.executions
         self.stop_reason: str | None = None  # for the user; it is set once the search will propose no more
         self.phase = Phase.SEARCH if self._refitter.follow() else Phase.BASELINE
         self._take_up_confirmation()
@@ -80,6 +84,8 @@ class Search:
             return
         if self.stop_reason:
             yield from self._confirm()
+        elif self.phase is Phase.CONFIRMATION and (more := self._closing.more_seeds()):
+            yield more
         elif population:
             self.phase = Phase.SEARCH  # a confirmation that was under way at a resume is over, and budget is left
 
@@ -91,7 +97,7 @@ class Search:
 
     def expect(self, more: float) -> None:
         """There is time for about this many more executions. Confirmation takes its share of those that can happen."""
-        self._expected = min(self._settings.executions, self._ledger.spent + int(more))
+        self._closing.expected = min(self._settings.executions, self._ledger.spent + int(more))
 
     def expect_audits(self, coming: bool) -> None:
         """While audits are `coming`, nothing is built on an edit without one, and no winner is confirmed."""
@@ -105,7 +111,7 @@ class Search:
         allowed = (
             root for root in filter(evidence.awaits_audit, roots) if self._genes.idea(root) not in evidence.banned
         )
-        return list(dict.fromkeys([*filter(evidence.awaits_audit, [self._unaudited_winner]), *allowed]))
+        return list(dict.fromkeys([*filter(evidence.awaits_audit, [self._closing.winner_to_audit]), *allowed]))
 
     @property
     def learns(self) -> bool:
@@ -117,7 +123,7 @@ class Search:
         if not self._is_open():
             return 0
         soon = min(self._settings.workers + max(2, self._settings.workers // 2), self._left())
-        return max(0, soon - self._ledger.count("ready"))
+        return max(0, soon - self._ledger.count("ready") + self._optional())
 
     def base(self) -> Candidate:
         """The candidate that new ideas are implemented on."""
@@ -134,39 +140,36 @@ class Search:
     def credits(self) -> list[Credit]:
         """One for each idea that has run through. While the search goes on, they may lag a few results behind."""
         population, done = self._refitter.follow(), self.phase is Phase.DONE
-        return self._conclusions.credits(population, self.verdict().candidate, done) if population else []
+        return self._conclusions.credits(population, self.verdict(), done) if population else []
 
     def verdict(self) -> Verdict:
         population, done = self._refitter.follow(), self.phase is Phase.DONE
-        return self._conclusions.verdict(population, self._winner(population), done) if population else Verdict()
+        if population is None:
+            return Verdict()
+        return self._conclusions.verdict(population, self._closing.winner(population, bool(self.stop_reason)), done)
 
     def can_spare_one(self) -> bool:
         """Whether the loop may spend an execution on testing its workers, with no harm to the confirmation."""
-        room = self._budget.executions_left - self._confirmation.cost(FEWEST_SEEDS)
+        room = self._budget.executions_left - self._closing.designs.cost(SHORT)
         return room > 0 and not self._busy("confirmation", "held-out")
 
     def reserve(self) -> int:
-        """The executions that are set aside for confirmation and the held-out check."""
-        return self._confirmation.cost(self.confirmation_seeds())
+        """The executions that are set aside for confirmation and the held-out check.
 
-    def confirmation_seeds(self) -> int:
-        """On how many seeds the winner would be confirmed now.
-
-        Unless the user set a share, the seeds give way to the ideas that must run, and to combining those afterwards.
+        Unless the user set a share, they give way to the ideas that must run, and to combining those afterwards.
         """
-        population, confirmation = self._refitter.follow(), self._confirmation
-        gain, noise = 0.0, None
-        if population:
-            gain, noise = abs(population.estimate(population.best) - population.estimate(BASELINE)), population.noise
-        # A strategy without the surrogate does not measure the noise, so it is confirmed on the fewest seeds.
-        seeds = confirmation.wanted(gain, noise if self._strategy.uses_surrogate else 0, self._expected)
+        population = self._refitter.follow()
         room, last = self._budget.executions_left, self._config.last_executions
         if self._settings.confirm_share is None and self._is_open():
             for_baseline = 1 if population is None else 0
-            for_ideas = sum(idea.must_run for idea in self._ledger.queue("ready"))
+            for_ideas = self._owed()
             for_combining = last if for_ideas else max(0, last - self._evidence.since_try)
             room -= for_baseline + for_ideas + for_combining
-        return max(confirmation.fewest(), confirmation.affordable(seeds, room))
+        return self._closing.cost(population, room)
+
+    def confirmation_seeds(self) -> int:
+        """On how many seeds a doubtful gain would be tested."""
+        return self._closing.designs.most_seeds(self._closing.expected)
 
     def _take_up_confirmation(self) -> None:
         """A resumed run finishes the confirmation that it had begun. If budget is left, it then searches on."""
@@ -193,6 +196,11 @@ class Search:
             left, waiting = self._left(), self._ledger.count("ready")
             if left > 1:  # screening is of no use unless a full execution can follow
                 yield from self._stages.propose(ideas_coming)
+            if self._is_pruning(left):
+                if self._busy():
+                    return
+                if pruned := self._closing.pruned(self._refitter.settle() or population):
+                    yield on_shared_seed(self._context, Execute(pruned))
             if left > 0 and self._evidence.vetted(self._strategy.base(population)):
                 yield from self._choose(population, left, ideas_coming)
         if not self._busy() and not self.audits_wanted() and (left <= 1 or not ideas_coming):
@@ -201,28 +209,40 @@ class Search:
     def _choose(self, population: Population, left: int, ideas_coming: bool) -> Iterator[Proposal]:
         if lost := self._evidence.lost_candidate():
             yield Execute(lost)
+        yield from scorer_probe(self._context, idle=False)
         ready = [idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)]
         with one_thread():
-            yield from self._strategy.propose(SearchState(population, ready, left, ideas_coming))
+            for proposal in self._strategy.propose(SearchState(population, ready, left, ideas_coming)):
+                yield on_shared_seed(self._context, proposal) if self._strategy.uses_surrogate else proposal
+        if not ideas_coming and not self._ledger.count("ready"):
+            yield from scorer_probe(self._context, idle=True)
+
+    def _is_pruning(self, left: int) -> bool:
+        """The last executions go to pruning, one at a time. Ideas that must run, and still can, have a better claim."""
+        return 0 < left <= self._closing.prunings() and not 0 < self._owed() <= left
 
     def _confirm(self) -> Iterator[Round]:
-        """Plan the next round: a confirmation, another if its pick was disqualified, or the held-out check."""
-        population = self._refitter.settle()
-        confirmation, room = self._confirmation, self._budget.executions_left
-        seeds = confirmation.affordable(self.confirmation_seeds(), room)
-        if population and seeds >= FEWEST_SEEDS and (not confirmation.current or confirmation.objection()):
-            if self._evidence.awaits_audit(winner := self._winner(population)):
-                self._unaudited_winner = winner
-                return
-            yield confirmation.next_round(winner, seeds)
-        elif confirmation.current:
-            yield from confirmation.held_out(room)
+        is_out = self._confirmation.current and self._confirmation.objection()
+        if is_out and self.stop_reason == EXHAUSTED and self._left() > 0 and any(scorer_probe(self._context, False)):
+            self.phase, self.stop_reason = Phase.SEARCH, None
+            return
+        if population := self._refitter.settle():
+            yield from self._closing.rounds(population, is_spent=self.stop_reason == SPENT)
         self._evidence.follow()
-        self.phase = Phase.HELD_OUT if self._busy("held-out") else Phase.CONFIRMATION if self._busy() else Phase.DONE
+        if self._busy() or self._evidence.awaits_audit(self._closing.winner_to_audit):
+            self.phase = Phase.HELD_OUT if self._busy("held-out") else Phase.CONFIRMATION
+            return
+        self.phase = Phase.DONE
+        if self.stop_reason == SPENT and self._budget.executions_left > 0:
+            self.stop_reason = SPARED
 
-    def _winner(self, population: Population) -> str:
-        winner = self._strategy.winner(population)
-        return winner if self._evidence.eligible(winner) else BASELINE
+    def _owed(self) -> int:
+        """How many of the ready ideas must run."""
+        return sum(idea.must_run for idea in self._ledger.queue("ready")) - self._optional()
+
+    def _optional(self) -> int:
+        population = self._refitter.follow()
+        return len(self._strategy.optional(population)) if population else 0
 
     def _is_open(self) -> bool:
         """Whether new ideas can still be executed."""

@@ -3,11 +3,12 @@
 import random
 from collections.abc import Iterable
 from heapq import nlargest
+from itertools import islice
 from math import sqrt
 
-from evolve.core.records import BASELINE, number
-from evolve.operators.genome import Space
+from evolve.core.records import BASELINE, Idea, number
 from evolve.operators.select import survivors
+from evolve.operators.variables import VariableSpace
 from evolve.search.context import SearchContext
 
 
@@ -25,14 +26,23 @@ def members(context: SearchContext, shortlist: Iterable[str]) -> list[str]:
     return sorted(kept, key=number)
 
 
-def space_of(context: SearchContext, candidates: Iterable[str]) -> Space:
-    """The edits that these candidates carry, and a few other working ones, so that none is forgotten for good."""
+def space_of(context: SearchContext, candidates: Iterable[str]) -> VariableSpace:
+    """The edits that these candidates carry, a few other working ones, so that none is forgotten for good, and those
+    of the starter ideas that wait.
+    """
     evidence, genes = context.evidence, context.genes
     numbers = set().union(*(genes.layout(candidate)[0].tolist() for candidate in candidates))
     roots = {f"d{root}" for root in numbers}
     absent = sorted(evidence.working.keys() - roots)
     recalled = random.Random(len(evidence.touched)).sample(absent, min(len(absent), context.config.recalled_edits))
-    return Space(genes, [*roots, *recalled])
+    starters = islice(filter(is_starter, context.ledger.queue("ready")), context.config.rated_starters)
+    waiting = [context.ledger.edits_of(idea.id)[0].id for idea in starters]
+    return VariableSpace(genes, [*roots, *recalled, *waiting], context.assignment)
+
+
+def is_starter(idea: Idea) -> bool:
+    """Whether it came with the task, and no person has asked for it since."""
+    return idea.origin == "starter" and idea.priority <= 1
 
 
 def _elite(context: SearchContext, candidates: list[str]) -> list[str]:

@@ -30,7 +30,7 @@ class Trials:
             if program is None:
                 host, program = self._as_written(edit)
             if not self._evidence.allowed(host):
-                yield Mark(idea.id, "unimplemented", "it was written on top of a banned idea, and needs it")
+                yield Mark(idea.id, "unimplemented", "it was written on top of a banned or flagged idea, and needs it")
             elif twin := self._twin(edit, program):
                 ran = any(self._ledger.carriers_introducing(other.id) for other in edits)
                 yield Mark(idea.id, "tried") if ran else Mark(idea.id, "repeat", f"the same {twin}")

@@ -13,8 +13,8 @@ from evolve.experiments.benchmark.isolation import isolate
 from evolve.experiments.benchmark.pages import write_table
 from evolve.experiments.benchmark.peers.tools import install
 
-PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they need a work folder
-PARTS = (*PEER_PARTS, "simulated", "proxy", "stopping", "scale", "growth")
+PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they need the peers installed
+PARTS = (*PEER_PARTS, "tables", "examples", "honesty", "simulated", "proxy", "stopping", "scale", "growth")
 PAGES = dict.fromkeys(PEER_PARTS, "peers") | {"growth": "scale"}  # any other part has a page of its own name
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,6 +25,7 @@ def benchmark(
     parts: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(PARTS)}. Default: all.")] = None,
     out: Annotated[Path, typer.Option(help="The folder of the pages and plots.")] = Path("docs/benchmarks"),
     work: Annotated[Path, typer.Option(help="Holds the peers, and finished runs.")] = Path(".evolve/benchmark"),
+    tables: Annotated[Path | None, typer.Option(help="The folder of the tables of real results.")] = None,
 ) -> None:
     """Measure, in a network namespace with loopback alone, and write each table into its page."""
     chosen, work = parts or PARTS, work.resolve()
@@ -34,10 +35,11 @@ def benchmark(
     if set(chosen) & set(PEER_PARTS):
         install(work)
     isolate()
+    arguments = dict.fromkeys((*PEER_PARTS, "examples"), (work,)) | {"tables": (work, tables)}
     for part in chosen:
         module = import_module(f"evolve.experiments.benchmark.{part}")
         with threadpool_limits(1):
-            results = module.measure(work) if part in PEER_PARTS else module.measure()
+            results = module.measure(*arguments.get(part, ()))
         table = module.markdown(results)
         print(table, flush=True)
         write_table(out / f"{PAGES.get(part, part)}.md", part, table)

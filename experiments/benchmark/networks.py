@@ -62,8 +62,12 @@ class Network:
         return draw.sample(changes, len(changes))
 
     @cached_property
+    def start(self) -> dict[str, Any]:
+        return dict.fromkeys(sorted(change.key for change in self.changes), "off") | self._start
+
+    @cached_property
     def baseline(self) -> Snapshot:
-        return _program(dict.fromkeys(sorted(change.key for change in self.changes), "off") | self._start)
+        return _program(self.start)
 
     def implement(self, change: NetworkChange, base: Snapshot) -> Snapshot:
         return _program(_lines(base) | {change.key: change.value})

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evolve.evaluators.surrogate import Inputs, Surrogate
+from evolve.evaluators.surrogate import Inputs, Observations, Surrogate
 from evolve.evaluators.warp import floored
 
 EFFECTS = np.array([3, 2, 1, 0, 0, -1, -2, 0.5])
@@ -23,7 +23,7 @@ def predicted(model, loads):
 
 def test_every_execution_informs_every_idea_and_the_noise_is_learned():
     loads, scores = sample()
-    model = Surrogate.fit(inputs(loads), scores, exact=False)
+    model = Surrogate.fit(inputs(loads), Observations(scores))
     assert predicted(model, np.eye(8)) == pytest.approx(EFFECTS, abs=0.35)
     assert model.variances.noise**0.5 * model.warp.spread == pytest.approx(0.3, rel=0.3)
 
@@ -31,18 +31,18 @@ def test_every_execution_informs_every_idea_and_the_noise_is_learned():
 def test_one_diverged_score_leaves_the_others_alone():
     loads, scores = sample()
     scores[5] = [-1e30]
-    model = Surrogate.fit(inputs(loads), scores, exact=False)
+    model = Surrogate.fit(inputs(loads), Observations(scores))
     assert np.delete(predicted(model, loads) - loads @ EFFECTS, 5) == pytest.approx(0, abs=0.8)
 
 
 def test_effects_that_multiply_get_a_bent_warp():
     loads, scores = sample(lambda total: -np.exp(-total / 2), noise=0.1)
-    assert Surrogate.fit(inputs(loads), scores, exact=False).warp.bend > 0
+    assert Surrogate.fit(inputs(loads), Observations(scores)).warp.bend > 0
 
 
 def test_an_idea_that_never_ran_is_the_most_uncertain():
     loads, scores = sample()
-    model = Surrogate.fit(inputs(np.c_[loads, np.zeros(61)]), scores, exact=False)
+    model = Surrogate.fit(inputs(np.c_[loads, np.zeros(61)]), Observations(scores))
     projection = model.project(inputs(np.eye(9)))
     assert projection.variance.argmax() == 8
     assert model.covariance(projection, projection).diagonal() == pytest.approx(projection.variance)

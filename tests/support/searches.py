@@ -75,11 +75,11 @@ class Bench:
             self.execute(execution)
         return execution
 
-    def start_ablation(self, executions=None):
-        return self.plan(Ablation(self.ledger, self.spec, self.settings, self.search.verdict(), executions))
+    def start_ablation(self, executions=None, ideas=()):
+        return self.plan(Ablation(self.ledger, self.spec, self.settings, self.search.verdict(), executions, ideas))
 
-    def ablate(self, executions=None):
-        ablation = self.start_ablation(executions)
+    def ablate(self, executions=None, ideas=()):
+        ablation = self.start_ablation(executions, ideas)
         drive(self.schedule, self.measure, 4)
         return ablation
 

@@ -1,15 +1,18 @@
 """The default strategy. It weighs the next new idea against the best child that the surrogate can find."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 
-from evolve.core.records import BASELINE, TRY
+from evolve.core.records import BASELINE, TRY, Idea
+from evolve.search.acquisition import Acquisition
 from evolve.search.breeder import Breeder, BreedingPlan, Child
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 from evolve.search.probes import failure_probe, noise_probe
 from evolve.search.proposals import Execute, Proposal
 from evolve.search.strategies.strategy import SearchState, Strategy
+from evolve.search.survival import is_starter
 
 
 class Evolution(Strategy):
@@ -21,8 +24,11 @@ class Evolution(Strategy):
         self._breeder = Breeder(context)
 
     def propose(self, state: SearchState) -> Iterator[Proposal]:
+        optional = {idea.id for idea in self.optional(state.population)}
+        rated = [idea for idea in state.ready if idea.id in optional]
+        state = replace(state, ready=[idea for idea in state.ready if idea.id not in optional])
         base, last = self.base(state.population), self.config.last_executions
-        owed = sum(idea.must_run for idea in self.ledger.queue("ready"))
+        owed = sum(idea.must_run for idea in self.ledger.queue("ready")) - len(optional)
         all_will_run = 0 < owed <= state.left
         if state.left <= last and not all_will_run and self._is_trying_an_idea():
             return  # the last executions combine the best ideas, so they wait for this one's result
@@ -33,17 +39,63 @@ class Evolution(Strategy):
             yield from self._probe(state, base)
             yield from self._retry(state)
             if self._breeds_first(state, all_will_run):
-                yield from self._breeder.propose(self._plan(state))
-        yield from self.trials.first(state.ready, base)
-        if not self._waits(state):
-            yield from self._breeder.propose(self._plan(state))
+                yield from self._breed(state, rated, base)
+        yield from self.trials.first(self._next_ideas(state, rated, base), base)
+        if not self._waits(state, len(optional)):
+            yield from self._breed(state, rated, base)
+            yield from self.trials.first(rated, base)
             yield from self.trials.again(state.population.ranking)
+
+    def optional(self, population: Population) -> list[Idea]:
+        """Unless the budget is ample, of the starter ideas that set one thing only the first is owed an execution."""
+        space = population.space
+        if not space.siblings or self._context.settings.executions >= self.config.ample_budget * len(self.ledger.ideas):
+            return []
+        ideas = {column: self.ledger.ideas[self._context.genes.idea(space.roots[column])] for column in space.siblings}
+        waiting = {column for column, idea in ideas.items() if idea.status == "ready" and is_starter(idea)}
+
+        def is_owed(column: int) -> bool:
+            siblings = space.siblings[column]
+            return column == min(waiting.intersection(siblings)) and all(ideas[c].status != "tried" for c in siblings)
+
+        return [ideas[column] for column in sorted(waiting) if not is_owed(column)]
 
     def winner(self, population: Population) -> str:
         if not self.config.use_surrogate:
             return super().winner(population)
         may_lead = self.evidence.eligible if population.feasible else self.evidence.sound
         return next(filter(may_lead, population.ranking), BASELINE)
+
+    def _breed(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Proposal]:
+        """The best child, unless one of these ideas has more promise."""
+        if optional:
+            (idea, promise), child = self._most_promising(state, optional, base), self._favourite(state)
+            if child is None or promise > child.promise:
+                yield from self.trials.first([idea], base)
+        yield from self._breeder.propose(self._plan(state))
+
+    def _next_ideas(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Idea]:
+        """The ready ideas in their order. Of those that set one thing, the most telling value goes first."""
+        space = state.population.space
+        for idea in state.ready:
+            siblings = space.siblings.get(self._column(state.population, idea), [])
+            rivals = [other for other in optional if self._column(state.population, other) in siblings]
+            yield self._most_promising(state, [idea, *rivals], base)[0] if rivals else idea
+
+    def _most_promising(self, state: SearchState, ideas: list[Idea], base: str) -> tuple[Idea, float]:
+        """Of ideas that have not run, by what the others of their variables did."""
+        population, space = state.population, state.population.space
+        tries = population.genomes.take([population.rows[base]] * len(ideas))
+        for mask, column in zip(tries.masks, (self._column(population, idea) for idea in ideas), strict=True):
+            mask[space.siblings[column]] = False
+            mask[column] = True
+        tries.positions[~tries.masks[:, space.owners]] = 0
+        acquisition = Acquisition(population, self.evidence.in_flight(), self._plan(state).optimism, self.config)
+        promises = acquisition.rate(tries).promise
+        return ideas[int(promises.argmax())], float(promises.max())
+
+    def _column(self, population: Population, idea: Idea) -> int:
+        return population.space.columns.get(self.ledger.edits_of(idea.id)[0].id, -1)
 
     def _is_trying_an_idea(self) -> bool:
         return any(self.ledger.candidates[candidate].operator == TRY for candidate in self.evidence.in_flight())
@@ -77,9 +129,9 @@ class Evolution(Strategy):
         # If every idea will run anyway, a child that is bred afterwards is better informed. Only a sure gain goes now.
         return (not all_will_run or child.gain > child.doubt) and self._outweighs(state, config.child_before_idea)
 
-    def _waits(self, state: SearchState) -> bool:
+    def _waits(self, state: SearchState, optional: int) -> bool:
         """Whether the budget is better kept for ideas that are still being written or screened."""
-        if not state.ideas_coming and not self.ledger.count("ready"):
+        if not state.ideas_coming and self.ledger.count("ready") <= optional:
             return False
         searches = self.evidence.searches
         has_had_its_share = searches - self.ledger.count("tried") >= self.config.waiting_share * searches

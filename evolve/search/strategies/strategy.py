@@ -22,7 +22,7 @@ class SearchState:
 class Strategy(ABC):
     """Chooses what the search executes. The baseline, screening, seeds and confirmation are not its concern."""
 
-    uses_surrogate = False  # if not, the surrogate is fitted rarely, and confirmation gets its fewest seeds
+    uses_surrogate = False  # if not, the surrogate is fitted rarely, no seed is shared, and the winner is not pruned
     learns = True  # if not, a model is shown no results and repairs no crashes
 
     def __init__(self, context: SearchContext) -> None:
@@ -43,11 +43,15 @@ class Strategy(ABC):
         """The candidate that new ideas are implemented on. By default it is the winner."""
         return self.winner(population)
 
+    def optional(self, population: Population) -> list[Idea]:
+        """The ready ideas that it may never execute. They do not keep a model from being asked for more."""
+        return []
+
     def winner(self, population: Population) -> str:
         """The candidate to confirm. By default it is the one with the highest single score."""
         evidence = self.evidence
         fresh = evidence.touched[self._read :]
-        if not evidence.eligible(self._best) and (self._best in fresh or self._banned != evidence.banned):
+        if self._banned != evidence.banned or (self._best in fresh and not evidence.eligible(self._best)):
             self._best, fresh = BASELINE, evidence.touched
         self._best = max([self._best, *filter(evidence.sound, fresh)], key=self._merit)
         self._read, self._banned = len(evidence.touched), evidence.banned

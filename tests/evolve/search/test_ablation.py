@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from evolve.errors import InputError
@@ -58,10 +60,46 @@ def test_an_idea_that_another_needs_is_entangled():
 
 def test_a_budget_too_small_is_refused_with_the_number_needed():
     bench = fooled("abcde", additive)
-    with pytest.raises(InputError, match="at least 22 executions, not 5"):
+    with pytest.raises(InputError, match="at least 12 executions, not 5"):
         bench.ablate(5)
     assert not bench.executions("ablation")
-    bench.ablate(22)
+    bench.ablate(12)
+    assert len(bench.executions("ablation")) == 12
+
+
+def test_only_the_named_ideas_are_taken_out():
+    bench = fooled("abcde", additive)
+    with pytest.raises(InputError, match="does not carry i9"):
+        bench.ablate(ideas=["i9"])
+    assert set(bench.credits(bench.ablate(4, ["i2"]))) == {"b"}
+    bench.ablate(4, ["i1"])
+    bench.run(30, strategy="greedy")
+    assert [credit.basis for credit in bench.credits().values()] == ["ablated"] * 2 + ["estimated"] * 3
+
+
+def test_shares_add_up_to_the_confirmed_gain():
+    bench = Bench.of_switches("abcdefgh", additive, noise=0.1)
+    verdict = bench.run(40)
+    shares = {title: credit.share for title, credit in bench.credits().items() if credit.share is not None}
+    assert shares.keys() == bench.titles(verdict.candidate)
+    assert sum(shares.values()) == pytest.approx(verdict.gains[0].gain)
+    assert [shares[title] for title in "abc"] == pytest.approx([3, 2, 1], abs=0.25)
+
+
+def test_after_ablation_two_ideas_that_overlap_share_what_either_would_give():
+    bench = Bench.of_switches("abc", lambda p: 6 * max(p.a, p.b) + p.a + p.b + 2 * p.c)
+    bench.run(30, strategy="greedy")
+    ablation = bench.ablate()
+    assert [credit.effect for credit in ablation.credits()] == [1, 1, 2]
+    assert list(ablation.shares().values()) == pytest.approx([4, 4, 2], abs=0.05)
+
+
+def test_an_idea_outside_the_winner_is_credited_with_the_loss_of_its_rival():
+    bench = Bench('mode = "plain"\n', lambda p: {"plain": 0, "good": 3, "best": 4}[p.mode], noise=0.05)
+    _, best = (bench.add(mode, "plain", mode) for mode in ("good", "best"))
+    bench.run(20)
+    credit = bench.credits()["good"]
+    assert (credit.effect, credit.replaces, credit.share) == (pytest.approx(-1, abs=0.2), (best,), None)
 
 
 def test_the_baseline_cannot_be_ablated():
@@ -79,5 +117,5 @@ def test_a_killed_ablation_goes_on_and_its_credits_outlast_it():
     ablation = bench.ablate()
     assert {execution.round for execution in bench.executions("ablation")} == {1, 2}
     bench.run(30, strategy="greedy")
-    assert bench.credits() == bench.credits(ablation)
+    assert {title: replace(credit, share=None) for title, credit in bench.credits().items()} == bench.credits(ablation)
     assert bench.search.verdict().simpler == ablation.verdict().simpler

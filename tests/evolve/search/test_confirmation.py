@@ -1,3 +1,6 @@
+import random
+from itertools import count
+
 import pytest
 
 from evolve.core.records import BASELINE
@@ -20,6 +23,77 @@ def test_the_whole_round_is_planned_on_paired_seeds():
     assert (len(set(ours)), ours) == (10, theirs)
 
 
+def test_the_winner_runs_first_in_only_half_of_the_pairs():
+    bench = Bench.of_switches("ab", lambda p: p.a, noise=0.1)
+    bench.run(16, confirm_share=0.5)
+    assert "".join("WB"[e.candidate == BASELINE] for e in bench.executions("confirmation")) == "WBBWWBBW"
+
+
+@pytest.mark.parametrize("drift", [-1, 1])
+def test_a_machine_that_drifts_confirms_no_idle_idea(drift):
+    def confirmed(seed):
+        clock = count(-8)
+        return Bench.of_switches("abc", lambda p: drift * max(0, next(clock)), noise=0.1).run(20, seed=seed).confirmed
+
+    assert not any(map(confirmed, range(6)))
+
+
+def test_a_long_round_ends_as_soon_as_the_gain_is_clear():
+    bench = Bench.of_switches("a", lambda p: p.a * (0.7 if p.purpose == "search" else 9), noise=1)
+    verdict = bench.run(200)
+    assert (verdict.confirmed, verdict.gains[0].seeds, verdict.gains[0].earlier) == (True, 5, 0)
+
+
+def test_a_noisy_score_gets_three_fresh_seeds_on_the_smallest_budget():
+    verdict = Bench.of_switches("a", lambda p: 50 * p.a, noise=1).run(6)
+    assert (verdict.confirmed, verdict.gains[0].seeds) == (True, 3)
+
+
+@pytest.mark.parametrize("noise", [0, 0.2, 3])
+def test_the_whole_budget_is_spent(noise):
+    bench = Bench.of_switches("abcdefghij", additive, noise=noise)
+    bench.run(30, workers=4)
+    assert len(bench.ledger.executions) == 30
+
+
+@pytest.mark.parametrize("by_seed", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flaky_scorer_is_named_and_costs_no_gain(seed, by_seed):
+    draw = random.Random(seed)
+
+    def score(p):
+        chance = random.Random(p.seed).random() if by_seed else draw.random()
+        assert chance > 0.3 or not bench.ledger.has_baseline
+        return 18 * p.c
+
+    bench = Bench.of_switches("abcde", score, noise=1)
+    verdict = bench.run(50, seed=seed)
+    assert ("c" in bench.titles(verdict.candidate), verdict.confirmed) == (True, True)
+    assert by_seed or "The scorer is flaky" in verdict.notes[0]
+
+
+def test_a_fragile_idea_is_not_taken_for_a_flaky_scorer():
+    bench = Bench.of_switches("xabcd", lambda p: additive(p) + 9 * p.x / (not p.x or p.seed % 2), noise=0.3)
+    verdict = bench.run(60)
+    assert (bench.titles(verdict.candidate), verdict.notes) == (set("abc"), ())
+
+
+def test_idle_ideas_are_dropped_before_confirmation_and_named():
+    runs = [Bench.of_switches("efgahijbklmcnod", additive, noise=0.2) for _ in range(4)]
+    verdicts = [bench.run(45, seed=seed) for seed, bench in enumerate(runs)]
+    winners = [bench.titles(verdict.candidate) for bench, verdict in zip(runs, verdicts, strict=True)]
+    assert all(winner >= set("abc") for winner in winners)
+    assert sum(map(len, winners)) <= 4 * (3 + 1)
+    assert any(verdict.dropped for verdict in verdicts)
+    for bench, verdict in zip(runs, verdicts, strict=True):
+        assert {e.candidate for e in bench.executions("confirmation")} == {verdict.candidate, BASELINE}
+
+
+def test_pruning_keeps_one_of_two_ideas_that_do_the_same():
+    bench = Bench.of_switches("abcdefg", lambda p: 5 * max(p.a, p.b) + 2 * p.c, noise=0.1)
+    assert bench.titles(bench.run(40).candidate) - set("defg") in ({"a", "c"}, {"b", "c"})
+
+
 def test_the_gain_comes_from_the_confirming_runs_alone():
     bench = Bench.of_switches("a", lambda p: p.a * (100 if p.purpose == "search" else 1))
     assert bench.run().gains[0].gain == 1
@@ -27,7 +101,8 @@ def test_the_gain_comes_from_the_confirming_runs_alone():
 
 def test_a_small_gain_gets_more_seeds_than_a_large_one():
     small, large = (Bench.of_switches("abcdefgh", additive, noise=noise).run(80) for noise in (6, 0.1))
-    assert small.gains[0].seeds > large.gains[0].seeds >= 4
+    assert small.gains[0].seeds > large.gains[0].seeds == 3
+    assert (small.gains[0].earlier, large.gains[0].earlier) == (0, 2)
 
 
 def test_a_pick_that_does_no_better_gives_way_to_the_baseline():

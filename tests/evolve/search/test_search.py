@@ -1,3 +1,5 @@
+import math
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -187,6 +189,46 @@ def test_a_new_idea_goes_last_on_the_best_known_set():
     assert (changes, bench.titles(host)) == ([3, 2, 1, -2], set("abc"))
 
 
+def settings_of_a_rate(values, score, **options):
+    bench = Bench("rate = 1\nmode = 0\n", score, **options)
+    for value in values:
+        bench.add(str(value), "rate = 1", f"rate = {value}")
+    return bench
+
+
+def test_values_of_one_setting_are_a_curve_and_those_that_their_neighbours_rule_out_never_run():
+    values = [2**power for power in (3, -7, 9, -2, 5, -10, 1, -4, 7, -8, 10, -1, 2, -6, 8, -3, 4, -9, 6, -5)]
+    bench = settings_of_a_rate(values, lambda p: -((math.log2(p.rate) - 6) ** 2))
+    assert 45 < bench.program(bench.run(14).candidate).rate < 90
+    assert sum(float(idea.title) < 1 for idea in bench.ledger.queue("tried")) <= 2
+
+
+def test_a_persons_idea_runs_although_its_neighbours_rule_it_out():
+    bench = settings_of_a_rate([2**power for power in range(-10, 10) if power], lambda p: math.log2(p.rate))
+    mine = bench.add("mine", "rate = 1", "rate = 0.003", origin="added")
+    bench.run(14)
+    assert bench.ledger.ideas[mine].status == "tried"
+
+
+def test_a_seed_that_moves_every_score_alike_hides_no_idea():
+    bench = Bench.of_switches("abcdefgh", lambda p: additive(p) + random.Random(p.seed).gauss(0, 20), noise=0.05)
+    verdict = bench.run(50)
+    assert (bench.titles(verdict.candidate) & set("abcd"), verdict.confirmed) == (set("abc"), True)
+    assert not {e.seed for e in bench.executions()} & {e.seed for e in bench.executions("confirmation")}
+
+
+def test_a_stopped_execution_is_a_bound_and_neither_a_score_nor_a_crash():
+    bench = Bench.of_switches("dabc", additive)
+    bench.start(20)
+    while (execution := bench.ask()).candidate == BASELINE:
+        bench.execute(execution)
+    bench.schedule.tell(execution.id, Outcome("stopped", bound=8.5, seconds_saved=2))
+    verdict = bench.finish()
+    assert (bench.titles(verdict.candidate), bench.ledger.executions[execution.id].seconds_saved) == (set("abc"), 2)
+    assert bench.credits()["d"].effect < 0
+    assert len(bench.ledger.executions_of(execution.candidate)) == 1
+
+
 def test_every_starter_runs_when_the_budget_just_permits():
     bench = Bench.of_switches("abcdefghijklmnopqrstuvw", additive, noise=1)
     bench.run(30, workers=4)
@@ -335,11 +377,11 @@ def test_a_run_that_was_cut_off_while_confirming_searches_on_when_its_cap_is_rai
 
 
 def test_confirmation_takes_its_share_of_the_executions_that_there_is_time_for():
-    bench = Bench.of_switches("abcd", additive, noise=0.5)
+    bench = Bench.of_switches("abcd", lambda p: 0, noise=0.5)
     search = bench.start(1000)
-    bench.step()
+    bench.step(12)
     assert search.reserve() > 30
-    search.expect(60)
+    search.expect(48)
     assert search.reserve() <= 12
 
 

@@ -33,7 +33,6 @@ def test_greedy_spends_as_many_executions_as_evolve():
 def test_the_results_are_json_and_make_a_table(monkeypatch):
     monkeypatch.setattr(simulated, "SCENARIOS", [simulated.Scenario("Tiny", 0.3, 2, 16, 8, False)])
     monkeypatch.setattr(simulated, "KINDS", ["mixed", "additive"])
-    monkeypatch.setattr(simulated, "NETWORKS", {"Tiny": (1, 10, True)})
-    results = json.loads(json.dumps(simulated.measure(seeds=1, noise_runs=1)))
+    results = json.loads(json.dumps(simulated.measure(seeds=1)))
     assert results["scenarios"][0]["strategies"]["greedy"]["ratio"] == 1
     assert "| evolve without knobs |" in simulated.markdown(results)

@@ -1,0 +1,60 @@
+"""Tells a flaky scorer, which now and then fails whatever it runs, from a fragile idea, which fails on some seeds.
+
+A candidate is *intermittent* if it has both failed and run through. The scorer is *flaky* once the baseline is
+intermittent, or so many unrelated candidates are that no one or two edits can be the cause.
+"""
+
+from collections import Counter
+
+from scipy.special import bdtrc
+
+from evolve.core.records import BASELINE, Execution
+from evolve.core.view import LedgerView
+
+_MOST_FRAGILE = 2  # edits that may explain the intermittent candidates before the scorer is blamed
+_UNLIKELY = 0.01  # a candidate is blamed for failures that the scorer alone would cause less often than this
+
+
+class Reliability:
+    def __init__(self, ledger: LedgerView) -> None:
+        self._ledger = ledger
+        self.passes: Counter[str] = Counter()  # by candidate
+        self.failures: dict[str, list[Execution]] = {}
+        self.intermittent: set[str] = set()
+        self.suspects: set[str] = set()  # the fewest ideas, about, of which each intermittent candidate carries one
+        self.flaky = False
+
+    def note(self, execution: Execution) -> None:
+        candidate = execution.candidate
+        if execution.status in ("ok", "stopped"):
+            self.passes[candidate] += 1
+        elif candidate != BASELINE or self.passes[BASELINE]:  # until it first runs, the task's set-up may be at fault
+            self.failures.setdefault(candidate, []).append(execution)
+        if self.passes[candidate] and candidate in self.failures and candidate not in self.intermittent:
+            self.intermittent.add(candidate)
+            self.suspects = set() if BASELINE in self.intermittent else self._cover()
+            self.flaky = not 0 < len(self.suspects) <= _MOST_FRAGILE
+
+    def counts(self) -> tuple[int, int]:
+        """The failures and all the executions of the candidates that are known to work."""
+        failed = sum(len(self.failures[candidate]) for candidate in self.intermittent)
+        return failed, failed + self.passes.total()
+
+    @property
+    def rate(self) -> float:
+        """The share of executions that the scorer fails."""
+        failed, executions = self.counts() if self.flaky else (0, 1)
+        return failed / executions
+
+    def excuses(self, failures: int, passes: int) -> bool:
+        """Whether the scorer could have caused so many failures of one candidate."""
+        return self.flaky and (failures < 2 or bdtrc(failures - 1, failures + passes, self.rate) > _UNLIKELY)
+
+    def _cover(self) -> set[str]:
+        unexplained = [{idea.id for idea in self._ledger.ideas_in(candidate)} for candidate in self.intermittent]
+        suspects = set()
+        while unexplained := [ideas for ideas in unexplained if ideas]:
+            carriers = Counter(idea for ideas in unexplained for idea in ideas)
+            suspects.add(commonest := max(sorted(carriers), key=carriers.__getitem__))
+            unexplained = [ideas for ideas in unexplained if commonest not in ideas]
+        return suspects
