@@ -7,7 +7,7 @@ from evolve.reports.documents import Document
 
 # The columns are listed here so that an empty listing has them too. Each metric of the executions adds one more.
 _COLUMNS = {
-    "runs": "run task status executions metric score gain low high confirmed created_at caveats",
+    "runs": "run task status executions metric score gain low high confirmed created_at caveats phase",
     "ideas": "id title source effect low high basis status reason in_winner origin parents rationale "
     "forecast.gain forecast.chance proxy_scored predicted_effect departures replaces knobs fate cause",
     "executions": "id candidate ideas seed purpose stage round status reason seconds cpu_seconds attempts node "

@@ -59,14 +59,18 @@ def executions(store: Store, run: StoredRun) -> list[Document]:
         return execution_documents(reader, reader.every(Execution))
 
 
-def runs(store: Store) -> list[Document]:
-    """A short summary of each run in the database, oldest first."""
+def runs(store: Store, only: str | None = None) -> list[Document]:
+    """A short summary of each run in the database, or of the named one, oldest first."""
     listed = []
-    for run in store.runs():
+    for run in store.runs() if only is None else [store.run(only)]:
         overview = summary(store, run)
         own = {key: overview[key] for key in ("run", "task", "status", "executions", "metric")}
         best = {key: overview["best"][key] for key in ("score", "gain", "interval", "confirmed")}
-        listed.append(own | best | {"created_at": run.created_at, "caveats": overview["best"]["caveats"]})
+        listed.append(
+            own
+            | best
+            | {"created_at": run.created_at, "caveats": overview["best"]["caveats"], "phase": overview["phase"]}
+        )
     return listed
 
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
@@ -13,38 +13,34 @@ from markupsafe import Markup
 
 from evolve.core.records import BASELINE
 from evolve.core.text import one_line, printable
-from evolve.reports import page_details, wording
+from evolve.reports import page_bars, page_details, wording
 from evolve.reports.documents import Document
-from evolve.reports.page_charts import MAX_EFFECTS, charts
+from evolve.reports.fates import TONES
+from evolve.reports.page_charts import MAX_CURVES, charts
 from evolve.reports.page_view import View
-
-_CAUSE_BY_STATUS = {
-    "unimplemented": "Could not be implemented",
-    "infeasible": "No script can run it here",
-    "screened-out": "Held back by a screening stage",
-    "filtered": "Proxy-scored, and never executed",
-    "repeat": "Repeated an earlier idea, or what the code does",
-    "flagged": "Flagged by the audit (model-labelled), and set aside",
-    "banned": "Banned by a person",
-}
 
 
 def content(view: View) -> Document:
     """The parts of the page that change with the run: `sections` of HTML by element id, and the series of `charts`."""
-    best = view.run.verdict.candidate
-    headline, evidence = _verdict(view.summary)
+    best, order = view.run.verdict.candidate, list(TONES)
+    tone, headline, evidence = _verdict(view)
+    ideas = sorted(view.ideas.values(), key=lambda idea: (order.index(idea["fate"]), -(idea["effect"] or 0)))
     template = _templates().get_template("sections.html")
     context = template.new_context(
         {
+            "view": view,
             "run": view.summary,
-            "verdict": view.run.verdict,
+            "tone": tone,
             "headline": headline,
             "evidence": evidence,
-            "started": datetime.fromtimestamp(view.run.created_at, UTC),
-            "ideas": sorted(view.ideas.values(), key=lambda idea: (idea["effect"] is None, -(idea["effect"] or 0))),
-            "max_effects": MAX_EFFECTS,
-            "failures": _failures(view),
+            "skipped": ["ablation", "done", *["held-out"] * (not view.run.spec.fitness.held_out)],
+            "max_curves": MAX_CURVES,
+            "waterfall": page_bars.waterfall(view),
             "diff": "" if best == BASELINE else page_details.diff(view, BASELINE, best),
+            "ideas": ideas,
+            "fates": Counter(idea["fate"] for idea in ideas),
+            "tones": TONES,
+            "intervals": page_bars.intervals(view),
         }
     )
     sections = {name: "".join(block(context)) for name, block in template.blocks.items()}
@@ -55,56 +51,49 @@ def document(view: View, *, live: bool) -> str:
     """The whole page as HTML."""
     current = content(view)
     data = {"charts": current["charts"], "details": None if live else page_details.every_detail(view)}
-    page = _templates().get_template("page.html")
-    return page.render(
-        title=view.run.name,
-        policy=_policy(_script(), live),
-        style=Markup(_asset("page.css")),
-        script=Markup(_script()),
-        sections={name: Markup(html) for name, html in current["sections"].items()},
-        data=data,
-    )
+    sections = {name: Markup(html) for name, html in current["sections"].items()}
+    return _framed("page.html", view.run.name, _script(), live, sections=sections, data=data)
 
 
-def index(runs: list[Document]) -> str:
+def index_content(runs: list[Document], only_one: bool) -> Document:
+    """As `content`, for the list of runs. `only_one` says that the server shows no other than the one listed."""
+    template = _templates().get_template("runs.html")
+    context = template.new_context({"runs": runs, "only_one": only_one})
+    return {"sections": {"runs": "".join(template.blocks["runs"](context))}}
+
+
+def index(runs: list[Document], only_one: bool) -> str:
     """An HTML page that lists the runs, each linked to its live page."""
-    page = _templates().get_template("runs.html")
-    return page.render(title="Runs", policy=_policy("", live=False), style=Markup(_asset("page.css")), runs=runs)
+    script = _asset("follow.js") + 'follow("runs/content");'
+    return _framed("runs.html", "Runs", script, True, runs=runs, only_one=only_one)
 
 
-def _verdict(summary: Document) -> tuple[str, str]:
-    """The finding as a short headline, and the sentence that backs it."""
+def _framed(template: str, title: str, script: str, live: bool, **context: object) -> str:
+    frame = {"title": title, "policy": _policy(script, live), "style": Markup(_asset("page.css")), "live": live}
+    return _templates().get_template(template).render(frame, script=Markup(script), **context)
+
+
+def _verdict(view: View) -> tuple[str, str, str]:
+    """Whether the finding is good, bad or in doubt; a short headline; and the sentence that backs it."""
+    summary, best, held_out = view.summary, view.summary["best"], view.summary["held_out"]
     lead, _, evidence = wording.finding(summary).partition(": ")
     evidence = re.sub(r"^(on|the) ", lambda start: start[0].capitalize(), evidence)
-    if not summary["best"]["confirmed"]:
-        return f"{lead}.", evidence
-    before, after = summary["baseline"], summary["best"]["score"]
-    digits = next((n for n in range(4, 17) if f"{before:.{n}g}" != f"{after:.{n}g}"), 17)
-    change = f"{'rose' if after > before else 'fell'} from {before:.{digits}g} to {after:.{digits}g}"
-    return f"{lead}: {summary['metric']} {change}.", evidence
-
-
-def _failures(view: View) -> list[tuple[str, list[Document]]]:
-    """The ideas that did not help, by cause. Rare causes come first, so that a few crashes are not buried."""
-    causes = defaultdict(list)
-    for idea in view.ideas.values():
-        if cause := not idea["in_winner"] and _cause(idea):
-            causes[cause].append(idea)
-    return sorted(causes.items(), key=lambda cause: len(cause[1]))
-
-
-def _cause(idea: Document) -> str | None:
-    if idea["status"] != "tried":
-        return _CAUSE_BY_STATUS.get(idea["status"])
-    if re.match(r"Execution \w+ failed", idea["reason"] or ""):
-        return "Crashed or timed out"
-    if re.match(r"Execution \w+ gave no score", idea["reason"] or ""):
-        return "Stopped early, since its curve was hopeless"
-    if idea["interval"] and idea["interval"][1] < 0:
-        return "Ran, and made the score worse"
-    if idea["interval"] and idea["interval"][0] <= 0:
-        return "Ran, and showed no clear effect"
-    return None
+    if not best["confirmed"]:
+        return "bad" if wording.baseline_failed(summary) else "doubt", f"{lead}.", evidence
+    if view.ledger.is_barred(best["candidate"]):
+        return "bad", "The best candidate scores better, but it is flagged or banned.", evidence
+    if held_out and held_out["gain"] < 0:
+        return "bad", "The gain did not carry over: on held-out data, the best candidate did worse.", evidence
+    if held_out and held_out["interval"][0] <= 0:
+        return "doubt", "The gain is confirmed on fresh seeds, but was not shown on held-out data.", evidence
+    scores = summary["baseline"], best["score"]
+    before, after = (wording.figure(score, wording.reach(best["interval"])) for score in scores)
+    if before == after:
+        before, after = next(
+            pair for n in range(6, 18) if len(set(pair := [f"{x:.{n}g}" for x in scores])) > 1 or n == 17
+        )
+    change = f"{'rose' if scores[1] > scores[0] else 'fell'} from {before} to {after}"
+    return "good", f"{lead}: {summary['metric']} {change}.", evidence
 
 
 def _policy(script: str, live: bool) -> str:
@@ -122,7 +111,7 @@ def _asset(name: str) -> str:
 def _script() -> str:
     from plotly.offline import get_plotlyjs
 
-    return "\n;".join([get_plotlyjs(), _asset("charts.js"), _asset("page.js")])
+    return "\n;".join([get_plotlyjs(), *map(_asset, ("follow.js", "charts.js", "drawer.js", "page.js"))])
 
 
 @cache
@@ -137,5 +126,6 @@ def _templates() -> Environment:
     )
     templates.globals["wording"] = wording
     templates.filters |= {"line": one_line, "duration": lambda seconds: timedelta(seconds=round(seconds))}
+    templates.filters["date"] = lambda moment: f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates

@@ -15,7 +15,7 @@ from evolve.reports import wording
 from evolve.reports.documents import Document
 from evolve.reports.page_view import View
 
-MAX_EFFECTS = 30  # the chart of effects shows at most this many ideas, while the table has them all
+MAX_CURVES = 8  # of running executions; page.css has a colour for each
 
 Point = tuple[float, float, str, str]
 
@@ -26,7 +26,7 @@ _OUTLIER_RANGES = 6
 def charts(view: View) -> Document:
     return {
         "progress": _progress(view),
-        "effects": _effects(view),
+        "curves": _curves(view),
         "front": _front(view),
         "forecast": _forecast(view),
         "lineage": {
@@ -46,18 +46,17 @@ def _progress(view: View) -> Document | None:
     series: dict[str, list[Point]] = {
         key: [] for key in ("search", "outliers", "winner", "baseline", "ablation", "barred", "failed", "stopped")
     }
+    barred = {candidate for candidate in view.scores if _cannot_win(view, candidate)}
     for execution in ran:
-        x, candidate = number(execution.id), execution.candidate
+        x, label = number(execution.id), f"{execution.id}, {view.label(execution.candidate)}"
         if execution.status != "ok":
             strip = series["stopped" if execution.status == "stopped" else "failed"]
-            strip.append((x, 0, f"{view.label(candidate)} ({execution.status})", candidate))
+            strip.append((x, 0, f"{label} ({execution.status})", execution.id))
             continue
         score = capped(execution.metrics[name])
-        kind = (
-            "outliers" if sign * score < floor else "barred" if view.ledger.is_barred(candidate) else _series(execution)
-        )
+        kind = "outliers" if sign * score < floor else "barred" if execution.candidate in barred else _series(execution)
         y = sign * max(sign * score, floor)
-        series[kind].append((x, y, f"{view.label(candidate)} ({wording.figure(score)})", candidate))
+        series[kind].append((x, y, f"{label} ({wording.figure(score, view.noises[name])})", execution.id))
     return {"metric": one_line(name, 60), "best": _best_so_far(view, ran), **series}
 
 
@@ -92,38 +91,42 @@ def _best_so_far(view: View, ran: list[Execution]) -> list[tuple[int, float]]:
     return [*steps, (number(searched[-1].id), steps[-1][1])] if steps else []
 
 
-def _effects(view: View) -> Document | None:
-    measured = [idea for idea in view.ideas.values() if idea["effect"] is not None]
-    shown = sorted(measured, key=lambda idea: (not idea["in_winner"], -idea["effect"]))[:MAX_EFFECTS]
-    rows = [
-        {
-            "id": idea["id"],
-            "title": view.title(idea["id"], 80),
-            "effect": idea["effect"],
-            **dict(zip(("low", "high"), idea["interval"] or [idea["effect"]] * 2, strict=True)),
-            "kept": idea["in_winner"],
-            "ablated": idea["basis"] == "ablated",
-            "hover": f"{view.title(idea['id'], 50)}: {wording.effect(idea)}",
-        }
-        for idea in shown
-    ]
-    return {"metric": one_line(view.objective.name, 60), "ideas": rows} if rows else None
+def _curves(view: View) -> Document:
+    """The curves of the running executions, and that of the best candidate's latest execution to draw them over."""
+    best = view.run.verdict.candidate
+    scored = [e for e in view.ledger.executions_of(best) if e.status == "ok" and e.purpose in FULL_PURPOSES]
+    reference = view.curve(scored[-1].id) if scored else None
+    running = enumerate(view.summary["running"][:MAX_CURVES])
+    return {
+        "metric": one_line(view.objective.name, 60),
+        "best": reference and reference | {"name": "baseline" if best == BASELINE else f"best ({best})"},
+        "running": [curve | {"colour": place} for place, each in running if (curve := view.curve(each["id"]))],
+    }
 
 
 def _front(view: View) -> Document | None:
-    front = view.run.verdict.front
+    front = {point["candidate"]: point["metrics"] for point in view.summary["front"]}
     names = [objective.name for objective in view.run.spec.fitness.objectives[:2]]
     if not front or len(names) < 2:
         return None
-    series: dict[str, list[Point]] = {"front": [], "others": [], "baseline": []}
+    series: dict[str, list[Point]] = {"front": [], "others": [], "barred": [], "baseline": [], "winner": []}
     for candidate, scores in (view.scores | front).items():
-        kind = "baseline" if candidate == BASELINE else "front" if candidate in front else "others"
-        series[kind].append((scores[names[0]], scores[names[1]], view.label(candidate), candidate))
+        point = scores[names[0]], scores[names[1]], view.label(candidate), candidate
+        if candidate in front:
+            series["front"].append(point)
+        if candidate in (BASELINE, view.run.verdict.candidate):
+            series["baseline" if candidate == BASELINE else "winner"].append(point)
+        elif candidate not in front:
+            series["barred" if _cannot_win(view, candidate) else "others"].append(point)
     directions = ("higher" if objective.sign > 0 else "lower" for objective in view.run.spec.fitness.objectives)
     return {
         "metrics": [f"{one_line(n, 60)} ({d} is better)" for n, d in zip(names, directions, strict=False)],
         **series,
     }
+
+
+def _cannot_win(view: View, candidate: str) -> bool:
+    return candidate != BASELINE and (view.ledger.is_barred(candidate) or view.breaks_a_constraint(candidate))
 
 
 def _forecast(view: View) -> Document | None:

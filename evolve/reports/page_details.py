@@ -1,12 +1,15 @@
-"""What a click opens: an idea, or a candidate with its diff and log."""
+"""What a click opens: an idea, a candidate with its diff, or an execution with its curve and log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.patch import diff_text
-from evolve.core.records import BASELINE, TRY
+from evolve.core.records import BASELINE, TRY, Execution
 from evolve.core.text import one_line, printable
+from evolve.evaluators.scores.series import CURVE_POINTS
 from evolve.reports import wording
 from evolve.reports.documents import Document
+from evolve.reports.fates import TONES
 from evolve.reports.page_view import View
 
 LONGEST_TEXT = 200_000  # a diff, log or rationale is cut to this many characters
@@ -17,24 +20,38 @@ _ANCESTORS_ALLOWANCE = 2_000_000
 
 
 def every_detail(view: View) -> Document:
-    """The details of every idea and candidate, for a saved page. Texts are cut so that the page's size is bounded."""
-    share = min(LONGEST_TEXT, _ALLOWANCE // (2 * len(view.ledger.candidates) + len(view.ideas)))
-    ancestors_share = min(LONGEST_TEXT, max(share, _ANCESTORS_ALLOWANCE // (2 * len(view.ancestry))))
-    candidates = {}
-    for candidate in view.ledger.candidates:
-        candidates[candidate] = _candidate(view, candidate, ancestors_share if candidate in view.ancestry else share)
-        view.ledger.drain()  # frees the snapshots and logs that the ledger has cached
-    return {"candidates": candidates, "ideas": _ideas(view, view.ideas, share)}
+    """The details of every record, for a saved page. Texts are cut so that the page's size is bounded."""
+    ledger = view.ledger
+    share = min(LONGEST_TEXT, _ALLOWANCE // (len(ledger.candidates) + len(ledger.executions) + len(view.ideas)))
+    ancestors_texts = sum(1 + len(ledger.executions_of(candidate)) for candidate in view.ancestry)
+    ancestors_share = min(LONGEST_TEXT, max(share, _ANCESTORS_ALLOWANCE // ancestors_texts))
+    candidates: Document = {}
+    executions: Document = {}
+    for candidate in ledger.candidates:
+        limit = ancestors_share if candidate in view.ancestry else share
+        candidates[candidate] = _candidate(view, candidate, limit)
+        executions |= {each.id: _execution(view, each, limit) for each in ledger.executions_of(candidate)}
+        ledger.drain()  # frees the snapshots and logs that the ledger has cached
+    return {"candidates": candidates, "ideas": _ideas(view, view.ideas, share), "executions": executions}
 
 
 def one_detail(view: View, record: str) -> Document:
-    """The part of `every_detail` that shows one idea or candidate, with longer texts. Empty for an unknown id."""
-    ideas = [record] if record in view.ideas else []
-    candidate = record if record in view.ledger.candidates else _tried_in(view, record)
-    candidates = {candidate: _candidate(view, candidate, LONGEST_TEXT)} if candidate else {}
-    for found in candidates.values():
-        ideas += found["added"] + found["dropped"]
-    return {"candidates": candidates, "ideas": _ideas(view, ideas, LONGEST_TEXT)}
+    """The part of `every_detail` that shows one record, with longer texts. Empty for an unknown id."""
+    ledger, ideas = view.ledger, [record] if record in view.ideas else []
+    if execution := ledger.executions.get(record):
+        return {"candidates": {}, "ideas": {}, "executions": {record: _execution(view, execution, LONGEST_TEXT)}}
+    candidate = record if record in ledger.candidates else _tried_in(view, record)
+    if candidate is None:
+        return {"candidates": {}, "ideas": _ideas(view, ideas, LONGEST_TEXT)}
+    found = _candidate(view, candidate, LONGEST_TEXT)
+    return {
+        "candidates": {candidate: found},
+        "ideas": _ideas(view, [*ideas, *found["added"], *found["dropped"], *found["inherited"]], LONGEST_TEXT),
+        "executions": {
+            each.id: _execution(view, each, LONGEST_TEXT) if each.id == found["execution"] else _outcome(view, each)
+            for each in ledger.executions_of(candidate)
+        },
+    }
 
 
 def diff(view: View, before: str, after: str, limit: int = LONGEST_TEXT) -> str:
@@ -46,7 +63,12 @@ def diff(view: View, before: str, after: str, limit: int = LONGEST_TEXT) -> str:
 def _candidate(view: View, candidate: str, limit: int) -> Document:
     own = view.ledger.candidates[candidate]
     added, dropped = view.changes(candidate)
-    executions = [execution for execution in view.ledger.executions_of(candidate) if execution.status != "queued"]
+    executions = view.ledger.executions_of(candidate)
+    begun = [execution for execution in executions if execution.status != "queued"]
+    telling = [execution for execution in begun if execution.status in ("failed", "timeout")] or begun
+    inherited = (
+        [idea for idea, _ in view.carried(candidate) if idea not in added] if len(own.edits) < limit / 20 else []
+    )
     how = "a first try of an idea" if own.operator == TRY else f"made by {printable(own.operator)}"
     detail: Document = {
         "result": " ".join([_result(view, candidate, limit), *_qualifications(view, candidate)]),
@@ -54,20 +76,50 @@ def _candidate(view: View, candidate: str, limit: int) -> Document:
         "parents": own.parents,
         "added": added,
         "dropped": dropped,
+        "inherited": inherited,
+        "executions": [execution.id for execution in executions],
+        "execution": telling[-1].id if telling else None,  # the one whose log is shown
     }
     if own.parents:
         detail["diff"] = diff(view, own.parents[0], candidate, limit)
-    if executions:
-        last = executions[-1]
-        detail["execution"] = f"{last.id} ({last.purpose}, seed {last.seed}, {last.status})"
-        log = view.ledger.log(last.id)
-        detail["log"] = _tail("\n".join(filter(None, [log.output, log.feedback])), limit)
     return detail
+
+
+def _execution(view: View, execution: Execution, limit: int) -> Document:
+    log, curve = view.ledger.log(execution.id), view.curve(execution.id, min(CURVE_POINTS, 2 + limit // 40))
+    facts = f"Of {view.label(execution.candidate)}. Seed {execution.seed}"
+    facts += f", {wording.duration(execution.seconds)}" * execution.finished + f", on {execution.node}" * bool(
+        execution.node
+    )
+    others = {name: value for name, value in execution.metrics.items() if name not in view.noises}
+    return _outcome(view, execution, limit) | {
+        "facts": _head(f"{facts}." + f" Also {wording.values(others)}." * bool(others), max(limit, 400)),
+        "log": _tail("\n".join(filter(None, [log.output, log.feedback])), limit),
+        "curve": curve if curve and (len(curve["values"]) > 1 or not execution.finished) else None,
+    }
+
+
+def _outcome(view: View, execution: Execution, limit: int = LONGEST_TEXT) -> Document:
+    if execution.status == "ok":
+        limits = view.run.spec.fitness.limits if execution.purpose in FULL_PURPOSES else ()
+        result = _scores(view, execution.metrics) + "".join(
+            f"; breaks {x}" for x in limits if not x.holds(execution.metrics)
+        )
+    elif execution.status == "running":
+        result = "running" if any(each["id"] == execution.id for each in view.summary["running"]) else "cut off"
+    else:
+        result = f"{execution.status}. {execution.reason or ''}".removeprefix("stopped. ")
+    return {"result": _head(f"{execution.stage or execution.purpose}: {result}", max(limit, 400))}
+
+
+def _scores(view: View, metrics: Mapping[str, float]) -> str:
+    objectives = ((name, noise) for name, noise in view.noises.items() if name in metrics)
+    return ", ".join(f"{one_line(name)} = {wording.figure(metrics[name], noise)}" for name, noise in objectives)
 
 
 def _result(view: View, candidate: str, limit: int) -> str:
     if candidate in view.scores:
-        return f"Mean {wording.values(view.scores[candidate])}."
+        return f"Mean {_scores(view, view.scores[candidate])}."
     failure = view.failure(candidate)
     if not failure and any(execution.status == "stopped" for execution in view.ledger.executions_of(candidate)):
         return "It was stopped early, since its curve was hopeless, and has no score."
@@ -77,26 +129,37 @@ def _result(view: View, candidate: str, limit: int) -> str:
 def _qualifications(view: View, candidate: str) -> Iterable[str]:
     if view.ledger.is_barred(candidate):
         yield "It cannot win, because of a ban or an audit's flag."
+    if view.breaks_a_constraint(candidate):
+        yield "It breaks a constraint."
     edits = (view.ledger.edits[edit] for edit in view.ledger.candidates[candidate].edits)
     if tuned := "; ".join(wording.tuned(edit.knobs) for edit in edits if edit.knobs):
         yield f"It ran with {one_line(tuned, 300)}."
 
 
 def _ideas(view: View, ideas: Iterable[str], limit: int) -> Document:
-    return {
-        idea: {
-            "title": printable(view.ideas[idea]["title"]),
-            "facts": _head(" ".join(_facts(view.ideas[idea])), max(limit, 400)),
-            "rationale": _head(view.ideas[idea]["rationale"], limit),
-            "candidate": _tried_in(view, idea),
-        }
-        for idea in ideas
+    return {idea: _idea(view, view.ideas[idea], limit) for idea in ideas}
+
+
+def _idea(view: View, idea: Document, limit: int) -> Document:
+    candidate, edits = _tried_in(view, idea["id"]), view.ledger.edits_of(idea["id"])
+    detail = {
+        "title": printable(idea["title"]),
+        "fate": idea["fate"],
+        "tone": TONES[idea["fate"]],
+        "cause": _head(idea["cause"], max(limit, 400)),
+        "audits": view.audits(idea["id"]),
+        "facts": _head(" ".join(_facts(idea)), max(limit, 400)),
+        "rationale": _head(idea["rationale"], limit),
+        "candidate": candidate,
     }
+    if edits and not candidate:
+        detail["diff"] = _head(diff_text(*map(view.ledger.snapshot, (edits[-1].before, edits[-1].after))), limit)
+    return detail
 
 
 def _facts(idea: Document) -> Iterable[str]:
     gain, chance = idea["forecast"]["gain"], idea["forecast"]["chance"]
-    yield f"Idea {idea['id']}, source {idea['source']}, {idea['status']}."
+    yield f"Idea {idea['id']}, from {idea['source']}."
     if idea["knobs"]:
         yield f"In the best candidate it is tuned to {wording.tuned(idea['knobs'])}."
     if idea["parents"]:
@@ -104,8 +167,6 @@ def _facts(idea: Document) -> Iterable[str]:
     yield f"Effect: {wording.effect(idea)}."
     if gain is not None:
         yield f"Forecast: {wording.signed(gain)}{'' if chance is None else f', with a chance of {chance:.0%}'}."
-    if idea["reason"]:
-        yield idea["reason"]
     for departure in idea["departures"]:
         yield f"The implementation departs from the idea: {departure}"
 

@@ -29,7 +29,7 @@ Answer = tuple[HTTPStatus, str, str]  # a status, a media type and a body
 
 @dataclass(frozen=True)
 class _CachedPage:
-    view: View
+    view: View | None  # the list of runs has none
     version: str
     content: str
     expires: float
@@ -43,36 +43,39 @@ class PageServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/" + ("" if run is None else f"?{urlencode({'run': run})}")
         self._store = store
         self._run = run
-        self._latest: _CachedPage | None = None
+        self._pages: dict[str | None, _CachedPage] = {}  # by run; the list of runs is under `None`
         self._lock = threading.Lock()  # requests take turns, since a ledger is not thread-safe
 
     def answer(self, path: str, query: Callable[[str], str]) -> Answer:
-        name = query("run") or self._run
+        name = None if path in ("/runs", "/runs/content") else query("run") or self._run
+        if path not in (("/", "/content", "/detail") if name else ("/", "/runs", "/runs/content")):
+            raise InputError("There is no such page.")
+        if name and self._run not in (None, name):
+            raise InputError(f"This server shows only run {self._run!r}.")
         with self._lock:
-            if name is None and path == "/":
-                return HTTPStatus.OK, "text/html", page.index(listings.runs(self._store))
-            if name is None or path not in ("/", "/content", "/detail"):
-                raise InputError("There is no such page.")
-            if self._run not in (None, name):
-                raise InputError(f"This server shows only run {self._run!r}.")
+            if name is None and path != "/runs/content":
+                return HTTPStatus.OK, "text/html", page.index(listings.runs(self._store, self._run), bool(self._run))
             cached = self._read(name)
-            if path == "/":
+            if cached.view and path == "/":
                 return HTTPStatus.OK, "text/html", page.document(cached.view, live=True)
-            if path == "/detail":
+            if cached.view and path == "/detail":
                 return HTTPStatus.OK, "application/json", json.dumps(one_detail(cached.view, query("id")))
         if query("version") == cached.version:
             return HTTPStatus.NO_CONTENT, "application/json", ""
         return HTTPStatus.OK, "application/json", cached.content
 
-    def _read(self, name: str) -> _CachedPage:
+    def _read(self, name: str | None) -> _CachedPage:
         started = time.monotonic()
-        if not self._latest or self._latest.view.run.name != name or started > self._latest.expires:
-            view = View.read(self._store, name)
-            content = page.content(view)
+        self._pages = {key: cached for key, cached in self._pages.items() if started <= cached.expires}
+        if name not in self._pages:
+            if view := None if name is None else View.read(self._store, name):
+                content = page.content(view)
+            else:
+                content = page.index_content(listings.runs(self._store, self._run), bool(self._run))
             version = content_hash(json.dumps(content).encode())
             expires = started + _CACHE_FACTOR * (time.monotonic() - started)
-            self._latest = _CachedPage(view, version, json.dumps(content | {"version": version}), expires)
-        return self._latest
+            self._pages[name] = _CachedPage(view, version, json.dumps(content | {"version": version}), expires)
+        return self._pages[name]
 
 
 class _PageHandler(BaseHTTPRequestHandler):

@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import fmean
 
-from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain, Idea
+from evolve.core.records import BASELINE, UNCAPPED, UNFINISHED, Candidate, Credit, Gain, Idea, Verdict
 from evolve.reports import tries
 from evolve.reports.activity import activity
 from evolve.reports.caveats import caveats, set_aside
@@ -18,7 +18,8 @@ def summary(store: Store, run: StoredRun) -> Document:
     verdict, settings = run.verdict, run.settings
     with store.read(run) as reader:
         baseline = _baseline_score(reader)
-        titles = reader.titles([*verdict.front, *filter(None, [verdict.simpler])])
+        front = _front(verdict)
+        titles = reader.titles([*front, *filter(None, [verdict.simpler])])
         dropped = reader.some(Idea, verdict.dropped)
         return {
             "run": run.name,
@@ -46,7 +47,7 @@ def summary(store: Store, run: StoredRun) -> Document:
             "other_objectives": [_gain(gain) for gain in verdict.gains[1:] if verdict.candidate != BASELINE],
             "front": [
                 {"candidate": candidate, **title_fields(titles[candidate]), "metrics": metrics}
-                for candidate, metrics in verdict.front.items()
+                for candidate, metrics in front.items()
             ],
             "simpler": verdict.simpler
             and {
@@ -96,6 +97,13 @@ def _best(reader: RunReader, baseline: float | None) -> Document:
         "estimate": verdict.estimate,
         "changes": carried,
     }
+
+
+def _front(verdict: Verdict) -> dict[str, dict[str, float]]:
+    """If the search's estimates leave a measured winner off the front, it is added with its scores on fresh seeds."""
+    if not verdict.front or not verdict.gains or verdict.candidate in (BASELINE, *verdict.front):
+        return verdict.front
+    return {verdict.candidate: {gain.metric: gain.score for gain in verdict.gains}, **verdict.front}
 
 
 def _figures(gain: Gain | None) -> Document:

@@ -106,7 +106,7 @@ def titled(title: str, knobs: Mapping[str, float], limit: int | None = None) -> 
     return one_line(title, limit) + (f" (tuned: {tuned(knobs)})" if knobs else "")
 
 
-def shares(changes: Sequence[Mapping[str, Any]]) -> list[str]:
+def shares(changes: Sequence[Mapping[str, Any]], noise: float | None = None) -> list[str]:
     """Each idea's share and then their sum, to the same decimal place. Empty unless every idea has a share."""
     parts = [change["share"] for change in changes]
     if not parts or None in parts:
@@ -115,6 +115,7 @@ def shares(changes: Sequence[Mapping[str, Any]]) -> list[str]:
     if not 1e-4 <= (largest := max(map(abs, parts))) < 1e6:
         return list(map(signed, parts))
     places = max(0, 2 - math.floor(math.log10(largest)))
+    places = min(places, max(0, _places(noise))) if noise and math.isfinite(noise) else places
     return [f"{round(part, places) + 0.0:+.{places}f}" for part in parts]
 
 

@@ -4,7 +4,6 @@
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 // Plotly reads tags and entities in every label, so all text from the run goes through this.
 const label = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const short = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
 const axis = (title, more) => ({
   title: { text: label(title), standoff: 8 }, gridcolor: colour("line"), zeroline: false, automargin: true, ...more,
 });
@@ -26,6 +25,25 @@ function line(name, points, style, more) {
   return { name, type: "scatter", mode: "lines", hoverinfo: "skip", x, y, line: style, ...more };
 }
 
+function curves({ metric, best, running }) {
+  const trace = ({ id, values, reports }, name, color, dash) => {
+    const points = values.map((value, place) => [1 + (place * (reports - 1)) / (values.length - 1 || 1), value, `${id}: ${value}`, id]);
+    return dots(name, points, { color, size: values.length > 30 ? 2 : 6 }, { mode: "lines+markers", line: { color, dash, width: 2 } });
+  };
+  const reference = best && best.values.length > 1 && running.every(({ id }) => id !== best.id) ? [best] : [];
+  const reports = Math.max(2, ...[...reference, ...running].map((each) => each.reports));
+  return {
+    traces: [
+      ...reference.map((each) => trace(each, each.name, colour("muted"), "dot")),
+      ...running.map((each) => trace(each, each.id, colour(`series-${each.colour ?? 0}`))),
+    ],
+    layout: {
+      height: 260, uirevision: running.map(({ id }) => id).join(),
+      xaxis: axis("report", { dtick: reports < 8 ? 1 : undefined, range: [1 - reports / 30, reports + reports / 30] }), yaxis: axis(metric),
+    },
+  };
+}
+
 const CHARTS = {
   progress({ metric, search, outliers, winner, baseline, ablation, barred, failed, stopped, best }) {
     const strip = failed.length + stopped.length; // executions with no score lie in a strip below the rest
@@ -38,7 +56,7 @@ const CHARTS = {
         dots("confirming", winner, { color: colour("accent"), size: 7 }),
         dots("baseline", baseline, { color: colour("doubt"), size: 7 }),
         dots("ablation", ablation, { color: colour("muted"), symbol: "circle-open", size }),
-        dots("flagged or banned", barred, { color: colour("bad"), symbol: "square-open", size }),
+        dots("cannot win", barred, { color: colour("bad"), symbol: "square-open", size }),
         dots("failed", failed, { color: colour("bad"), symbol: "x-thin", size, line: { width: 1.3, color: colour("bad") } }, { yaxis: "y2" }),
         dots("stopped early", stopped, { color: colour("muted"), symbol: "triangle-down-open", size }, { yaxis: "y2" }),
       ],
@@ -50,46 +68,17 @@ const CHARTS = {
     };
   },
 
-  effects({ metric, ideas }) {
-    const rows = ideas.map((idea, place) => ({ ...idea, place }));
-    const group = (name, chosen, marker) =>
-      dots(name, chosen.map((idea) => [idea.effect, idea.place, idea.hover, idea.id]), { size: 8, ...marker }, {
-        error_x: {
-          array: chosen.map((idea) => idea.high - idea.effect),
-          arrayminus: chosen.map((idea) => idea.effect - idea.low),
-          color: marker.color, thickness: 1.4, width: 0,
-        },
-      });
-    const kept = rows.filter((idea) => idea.kept);
-    // One ruinous idea would flatten the rest, so it is pinned to the edge; its hover text has the figure.
-    const edge = -Math.max(...rows.map((idea) => Math.max(idea.high, idea.kept ? -idea.low : 0))) || -Infinity;
-    const others = rows.filter((idea) => !idea.kept);
-    const pinned = others.filter((idea) => idea.effect < edge).map((idea) => [edge, idea.place, idea.hover, idea.id]);
-    return {
-      traces: [
-        group("kept, ablated", kept.filter((idea) => idea.ablated), { color: colour("accent") }),
-        group("kept, estimated", kept.filter((idea) => !idea.ablated), { color: colour("accent"), symbol: "circle-open" }),
-        group("not kept", others.filter((idea) => idea.effect >= edge), { color: colour("muted"), symbol: "circle-open" }),
-        dots("off the scale", pinned, { color: colour("muted"), symbol: "triangle-left", size: 8 }),
-      ],
-      layout: {
-        height: Math.max(200, 90 + 19 * rows.length),
-        xaxis: axis(`effect on ${metric} (right is better)`, { zeroline: true, zerolinecolor: colour("soft"), rangemode: "tozero" }),
-        yaxis: axis("", {
-          tickvals: rows.map((idea) => idea.place),
-          ticktext: rows.map((idea) => label(short(idea.title, 36))),
-          range: [rows.length - 0.4, -0.6], showgrid: false, fixedrange: true, ticklabelstandoff: 6,
-        }),
-      },
-    };
-  },
+  curves,
+  curve: curves,
 
-  front({ metrics, front, others, baseline }) {
+  front({ metrics, front, others, barred, baseline, winner }) {
     return {
       traces: [
         dots("other candidates", others, { color: colour("muted"), size: 5 }),
+        dots("cannot win", barred, { color: colour("bad"), symbol: "square-open", size: 6 }),
         dots("Pareto front", front, { color: colour("accent"), size: 9 }),
         dots("baseline", baseline, { color: colour("doubt"), size: 9 }),
+        dots("best", winner, { color: colour("accent"), size: 19, symbol: "star" }),
       ],
       layout: { height: 380, xaxis: axis(metrics[0]), yaxis: axis(metrics[1]) },
     };
@@ -131,7 +120,7 @@ const CHARTS = {
         dots("best", of("winner"), { color: colour("accent"), size: 19, symbol: "star" }),
       ],
       layout: {
-        height: 440, dragmode: "pan", uirevision: String(narrowed),
+        height: 380, dragmode: "pan", uirevision: String(narrowed),
         xaxis: axis("generation", { showgrid: false, dtick: last < 20 ? 1 : undefined, range: [-last / 40, last + last / 40] }),
         yaxis: { visible: false },
       },
@@ -139,22 +128,25 @@ const CHARTS = {
   },
 };
 
-function draw(name, series, open) {
+function draw(name, series) {
   const box = document.getElementById(`${name}-chart`);
   box.hidden = !series;
   if (!series) return;
   const { traces, layout } = CHARTS[name](series);
   const first = !box.data;
+  // On a phone, a drag must scroll the page, and the buttons would cover the data.
+  const narrow = matchMedia("(max-width: 700px)").matches;
   const common = {
-    height: 340, margin: { l: 10, r: 36, t: 10, b: 10 }, hovermode: "closest", showlegend: true,
+    height: 340, margin: { l: 4, r: narrow ? 6 : 36, t: 10, b: 4 }, hovermode: "closest", showlegend: true,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("ink") },
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", font: { size: 11.5 } },
+    legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom" },
     modebar: { orientation: "v" },
     uirevision: "kept", // the reader's zoom outlasts a refresh
   };
   // The buttons are listed because Plotly's own set has some that link or upload to its site.
   const buttons = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]];
+  const config = { responsive: true, displaylogo: false, modeBarButtons: buttons, displayModeBar: !narrow && "hover" };
   box.style.height = `${layout.height ?? common.height}px`;
-  Plotly.react(box, traces, { ...common, ...layout }, { responsive: true, displaylogo: false, modeBarButtons: buttons });
-  if (first) box.on("plotly_click", (event) => event.points[0].customdata && open(event.points[0].customdata));
+  Plotly.react(box, traces, { ...common, ...layout, ...(narrow && { dragmode: false }) }, config);
+  if (first) box.on("plotly_click", ({ points }) => points[0].customdata && openRecord(points[0].customdata));
 }

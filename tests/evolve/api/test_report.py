@@ -6,9 +6,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from evolve.api.query import RunView
 from evolve.api.report import report, ui
-from evolve.core.records import Gain, Verdict
+from evolve.core.phase import Phase
+from evolve.core.records import Execution, Gain, Verdict
 from evolve.errors import InputError
+from evolve.reports import page
 from evolve.reports.page_charts import charts
 from evolve.reports.page_view import View
 from evolve.store.store import Store
@@ -39,13 +42,50 @@ def test_a_gain_that_was_not_confirmed_is_not_claimed(tmp_path, verdict, status,
     assert evidence in html.unescape(found[2])
 
 
+@pytest.mark.parametrize(
+    ("held_out", "tone", "words"),
+    [
+        ((0.1, 0.3), "good", "rose from 1 to 1.5"),
+        ((-0.1, 0.3), "doubt", "not shown"),
+        ((-0.3, 0.1), "bad", "did worse"),
+    ],
+)
+def test_the_headline_is_green_only_if_the_gain_carries_over(tmp_path, held_out, tone, words):
+    run, gain = WrittenRun(tmp_path), sum(held_out) / 2
+    gains, check = (
+        (Gain("score", 1.5012, 1.0034, 0.4978, (0.1, 0.9), 5),),
+        Gain("score", 1 + gain, 1, gain, held_out, 5),
+    )
+    run.save(verdict=Verdict(run.attempt("Widen", 1.5), gains=gains, confirmed=True, held_out=check))
+    assert re.search(f'data-tone="{tone}".*<h1>[^<]*{words}', section(run, "verdict"), re.S)
+
+
+def test_a_baseline_that_crashed_is_the_headline(tmp_path):
+    run = WrittenRun(tmp_path, baseline="No module named torch").save(status="failed")
+    assert re.search('data-tone="bad".*<h1>The baseline failed.*href="#e1"', section(run, "verdict"), re.S)
+
+
+def test_nothing_is_running_in_a_run_that_was_cut_off(tmp_path):
+    run = WrittenRun(tmp_path)
+    run.ledger.put(Execution("e2", "c1", 1))
+    for status, phase, shown in [("running", Phase.CONFIRMATION, "confirmation"), ("finished", Phase.ABLATION, "done")]:
+        summary = RunView("demo", run.save(status=status, phase=phase).db).status()
+        assert (summary["phase"], summary["running"], summary["seconds_left"]) == (shown, [], None)
+        assert "1 cut off" in section(run, "cost")
+
+
+def section(run, name):
+    with Store(run.db) as store:
+        return page.content(View.read(store, "demo"))["sections"][name]
+
+
 def test_a_diverged_score_does_not_flatten_the_progress_chart(tmp_path):
     run = WrittenRun(tmp_path, fitness="minimize = 'score'")
     for score in [*(0.5 + number / 20 for number in range(12)), 1e300]:
         run.attempt("Idea", score)
     with Store(run.save().db) as store:
         progress = charts(View.read(store, "demo"))["progress"]
-    assert [(y < 3, record) for _, y, _, record in progress["outliers"]] == [(True, "c14")]
+    assert [(y < 3, record) for _, y, _, record in progress["outliers"]] == [(True, "e14")]
     assert progress["best"] == [(1, 1.0), (2, 0.5), (14, 0.5)]
 
 
@@ -64,6 +104,7 @@ def test_the_server_is_on_loopback_read_only_and_checks_the_host(tmp_path):
             assert fetch(url, "/content", Host=host) == (403, "Open this page as localhost or 127.0.0.1.")
         assert {fetch(url, "/", method)[0] for method in ("POST", "PUT", "DELETE")} == {501}
         assert {fetch(url, path)[0] for path in ("/../runs.db", "/runs.db", "/?run=other")} == {404}
+        assert [name in fetch(url, "/runs/content")[1] for name in ("run=demo", "run=other")] == [True, False]
         assert fetch(url, "/detail?id=c99") == (200, '{"candidates": {}, "ideas": {}}')
 
 

@@ -110,7 +110,7 @@ def test_ideas_that_were_flagged_dropped_or_replace_another_are_named(tmp_path, 
         assert all(words in text for words in ("Set aside by the audit", "It peeks.", "before confirmation", "Do both"))
     shown = evolve("show", "demo", "i3", "--db", any_db)
     assert all(words in shown for words in ("model.py: +f = True", "if added to the winner in place of i2"))
-    assert [point[3] for point in page_content(any_db)["charts"]["progress"]["barred"]] == ["c6"]
+    assert [point[3] for point in page_content(any_db)["charts"]["progress"]["barred"]] == ["e7"]
     assert "[flagged]" in evolve("lineage", "demo", "c6", "--db", any_db)
 
 
@@ -155,6 +155,6 @@ def test_a_stopped_execution_is_neither_a_crash_nor_a_score(tmp_path, any_db):
     assert f"{hopeless}  try from c1, stopped early" in evolve("lineage", "demo", hopeless, "--db", any_db)
     assert view.ideas()[-1]["reason"] == "Execution e7 gave no score. Far behind."
     progress = page_content(any_db)["charts"]["progress"]
-    assert [[point[3] for point in progress[kind]] for kind in ("failed", "stopped")] == [["c6"], [hopeless]]
+    assert [[point[3] for point in progress[kind]] for kind in ("failed", "stopped")] == [["e6"], ["e7"]]
     line = describe_execution(run.ledger, replace(stopped, candidate="c5"), run.task.spec.fitness)
     assert line == "e7 c5 (tune: b = 3): no score. Far behind."
