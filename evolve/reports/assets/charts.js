@@ -139,7 +139,7 @@ function draw(name, series) {
   const common = {
     height: 340, margin: { l: 4, r: narrow ? 6 : 36, t: 10, b: 4 }, hovermode: "closest", showlegend: true,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("ink") },
-    legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     modebar: { orientation: "v" },
     uirevision: "kept", // the reader's zoom outlasts a refresh
   };

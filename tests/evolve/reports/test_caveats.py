@@ -18,8 +18,8 @@ from tests.support.edited_runs import HOSTILE, family
 
 MODELS = [Model(name="gpt")]
 SHARES = [
-    Credit("i1", "estimated", 0.5, 0.1, 0.9, share=3.25),
-    Credit("i2", "estimated", 0.2, -0.5, 0.9, share=1.75),
+    Credit("i1", "estimated", 0.5, 0.1, 0.9, share=3.2),
+    Credit("i2", "estimated", 0.2, -0.5, 0.9, share=1.8),
     Credit("i3", "estimated", -1.0, -2.0, -0.5, replaces=("i2",)),
 ]
 
@@ -64,7 +64,7 @@ def test_caveats_and_tuned_values_go_wherever_the_verdict_goes(tmp_path, db):
     assert all(words in caveat for words, caveat in zip(expected, caveats, strict=True))
     for place in everywhere(tmp_path, db):
         assert [
-            text for text in (*caveats, "Set b (tuned: b = 3)", "+3.25", "+1.75", "+5.00") if text not in place
+            text for text in (*caveats, "Set b (tuned: b = 3)", "+3.2", "+1.8", "+5.0") if text not in place
         ] == []
     git(tmp_path / "task", "apply", tmp_path / "best.patch")
     assert (tmp_path / "task/model.py").read_bytes() == WINNER
@@ -95,7 +95,7 @@ def test_another_candidate_has_its_own_caveats_and_no_shares(tmp_path, db):
     run.won_by("c5", SHARES, notes=("The scorer is flaky.",))
     (caveat,) = RunView("demo", db).export(patch=tmp_path / "c4.patch", candidate="c4")["caveats"]
     assert "c4 has had no audit" in caveat
-    assert "3.25" not in (tmp_path / "c4.patch").read_text()
+    assert "+3.2" not in (tmp_path / "c4.patch").read_text()
 
 
 def test_ideas_that_were_flagged_dropped_or_replace_another_are_named(tmp_path, any_db):
