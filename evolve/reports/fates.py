@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from evolve.core.attempts import FULL_PURPOSES, attempt
@@ -153,24 +153,24 @@ class Fates:
         return f"Execution {tried.execution.id} gave {one_line(name)} {own}, against {other} for its parent {parent}."
 
     def _fault_in_company(self, idea: Idea) -> str:
-        """What went wrong in a later candidate that carries it, where no one idea can be blamed."""
         fault = self._shared_faults.get(idea.id)
         return f"Later, {fault[0]} carried it, combined or tuned. {fault[1]}" if fault else ""
 
     @cached_property
     def _shared_faults(self) -> dict[str, tuple[str, str]]:
+        """By idea: the latest candidate that carried it and went wrong, though none of its ideas had on its own."""
         ledger, faults = self._ledger, {}
+        is_faulty = cache(lambda idea: any(map(self._fault, self._own(ledger.ideas[idea]))))
         for execution in ledger.finished:
-            edits = ledger.candidates[execution.candidate].edits
-            fault = _crash(execution) if execution.status in _CRASHES else self._new_breach(execution)
-            if fault and edits and execution.purpose in ("search", "confirmation"):
-                # A candidate that tries a new idea answers for that idea alone.
-                is_try = execution.candidate in self._own_candidates[edits[-1]]
-                for idea in (
-                    () if is_try and not ledger.edits[edits[-1]].knobs else ledger.ideas_in(execution.candidate)
-                ):
-                    faults[idea.id] = execution.candidate, fault
+            if execution.purpose in ("search", "confirmation") and (fault := self._fault(execution)):
+                carried = [idea.id for idea in ledger.ideas_in(execution.candidate)]
+                is_try = ledger.candidates[execution.candidate].operator == TRY
+                if not is_try and not any(map(is_faulty, carried)):
+                    faults |= dict.fromkeys(carried, (execution.candidate, fault))
         return faults
+
+    def _fault(self, execution: Execution) -> str | None:
+        return _crash(execution) if execution.status in _CRASHES else self._new_breach(execution)
 
     def _new_breach(self, execution: Execution) -> str | None:
         """A sentence if the execution broke a constraint that its candidate's first parent kept."""

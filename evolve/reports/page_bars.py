@@ -14,7 +14,8 @@ def waterfall(view: View) -> Document:
     noise = wording.reach(best["interval"]) or summary["noise"]
     start, shown = wording.figure(summary["baseline"], noise), wording.shares(changes, noise)
     if not shown or summary["baseline"] is None:
-        return {"start": start, "end": "", "steps": [change | {"bar": None, "shown": ""} for change in changes]}
+        end = wording.figure(best["estimate"] if best["score"] is None else best["score"], noise)
+        return {"start": start, "end": end, "bar": None, "steps": [c | {"bar": None, "shown": ""} for c in changes]}
     levels = [0.0, *accumulate(change["share"] for change in changes)]
     least, most = min(levels), max(levels)
 

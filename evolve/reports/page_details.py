@@ -18,6 +18,8 @@ LONGEST_TEXT = 200_000  # a diff, log or rationale is cut to this many character
 _ALLOWANCE = 8_000_000
 _ANCESTORS_ALLOWANCE = 2_000_000
 
+_HOW = {TRY: "a first try of an idea", "prune": "the best candidate without its idle ideas"}
+
 
 def every_detail(view: View) -> Document:
     """The details of every record, for a saved page. Texts are cut so that the page's size is bounded."""
@@ -69,7 +71,7 @@ def _candidate(view: View, candidate: str, limit: int) -> Document:
     inherited = (
         [idea for idea, _ in view.carried(candidate) if idea not in added] if len(own.edits) < limit / 20 else []
     )
-    how = "a first try of an idea" if own.operator == TRY else f"made by {printable(own.operator)}"
+    how = _HOW.get(own.operator, f"made by {printable(own.operator)}")
     detail: Document = {
         "result": " ".join([_result(view, candidate, limit), *_qualifications(view, candidate)]),
         "origin": "The baseline" if candidate == BASELINE else f"{wording.count(len(own.edits), 'idea')}; {how},",

@@ -18,7 +18,7 @@ from evolve.store.run import StoredRun
 from evolve.store.store import Store
 
 _FINDINGS = {
-    "clean": "The audit found no breach of the rules (model-labelled).",
+    "clean": "Audit: clean (model-labelled).",
     "flagged": "The audit flagged {what} (model-labelled): {reason}",
     "cleared": "A person cleared the audit's flag on {what}. Its reason was (model-labelled): {reason}",
     "unusable": "The audit gave no usable answer, so the rules were not checked. {reason}",

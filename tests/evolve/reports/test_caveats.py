@@ -63,9 +63,7 @@ def test_caveats_and_tuned_values_go_wherever_the_verdict_goes(tmp_path, db):
     expected = ("a person banned", "a person cleared", "worse than the baseline on held-out", "flaky", "no model")
     assert all(words in caveat for words, caveat in zip(expected, caveats, strict=True))
     for place in everywhere(tmp_path, db):
-        assert [
-            text for text in (*caveats, "Set b (tuned: b = 3)", "+3.2", "+1.8", "+5.0") if text not in place
-        ] == []
+        assert [text for text in (*caveats, "Set b (tuned: b = 3)", "+3.2", "+1.8", "+5.0") if text not in place] == []
     git(tmp_path / "task", "apply", tmp_path / "best.patch")
     assert (tmp_path / "task/model.py").read_bytes() == WINNER
 

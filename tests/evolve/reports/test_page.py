@@ -281,6 +281,9 @@ def test_a_models_run_is_watched_and_understood_on_a_phone(page, on_ray, tmp_pat
                 (gate / name).touch()
         launched.result()
         expect(page.locator("#now-section")).to_be_hidden()
+        expect(page.locator(".waterfall .number")).to_have_text(
+            ["10", re.compile(r"\+3\.0"), re.compile(r"\+1\.0"), "14"]
+        )
 
         for name, fate, cause in [
             ("a", "kept", "in the best candidate"),
