@@ -60,14 +60,17 @@ def command(verb: str, run: str, *arguments: str, db: str | None) -> str:
     return shlex.join(["evolve", verb, *([*options, "--", run] if run.startswith("-") else [run, *options])])
 
 
-def show_effects(ids: Sequence[str], ideas: Sequence[Document], total: str = "", **further: Sequence[str]) -> None:
+def show_effects(
+    ids: Sequence[str], ideas: Sequence[Document], best: Document | None = None, /, **further: Sequence[str]
+) -> None:
     """A table of ideas, with further columns. To fit a terminal, it leaves out those that would say nothing.
 
-    With `total`, the ideas' shares are shown, and a last row of that name has their sum.
+    If they are the ideas of `best`, their shares are shown, and a last row has the sum.
     """
     effects, intervals = zip(*(wording.rounded(idea["effect"], idea["interval"]) for idea in ideas), strict=True)
     titles = [wording.titled(idea["title"], idea["knobs"]) for idea in ideas]
-    shares = wording.shares(ideas) if total else []
+    shares = wording.shares(ideas, wording.reach(best["interval"])) if best else []
+    total = f"Together: {wording.total(best)}" if best else ""
     columns = {"idea": ids, "title": [*titles, total] if shares else titles, "share": shares, "effect": effects}
     if not set(intervals) <= {"exact", "-"}:
         columns["95% interval"] = intervals
@@ -124,8 +127,7 @@ def _show_changes(best: Document, metric: str) -> None:
         carries = f"{best['candidate']} carries {wording.count(len(changes), 'idea')}"
         paragraph(f"Candidate {carries}. Figures are in {one_line(metric)}, positive when better:")
         first = ["" if change["first_change"] is None else wording.signed(change["first_change"]) for change in changes]
-        total = f"Together: {wording.total(best)}"
-        show_effects([change["idea"] for change in changes], changes, total, **{"when first tried": first})
+        show_effects([change["idea"] for change in changes], changes, best, **{"when first tried": first})
 
 
 def _show_left_out(document: Document) -> None:

@@ -159,7 +159,8 @@ class Fates:
     @cached_property
     def _shared_faults(self) -> dict[str, tuple[str, str]]:
         """By idea: the latest candidate that carried it and went wrong, though none of its ideas had on its own."""
-        ledger, faults = self._ledger, {}
+        ledger = self._ledger
+        faults: dict[str, tuple[str, str]] = {}
         is_faulty = cache(lambda idea: any(map(self._fault, self._own(ledger.ideas[idea]))))
         for execution in ledger.finished:
             if execution.purpose in ("search", "confirmation") and (fault := self._fault(execution)):

@@ -96,11 +96,16 @@ def _curves(view: View) -> Document:
     best = view.run.verdict.candidate
     scored = [e for e in view.ledger.executions_of(best) if e.status == "ok" and e.purpose in FULL_PURPOSES]
     reference = view.curve(scored[-1].id) if scored else None
-    running = enumerate(view.summary["running"][:MAX_CURVES])
+    reference = reference if reference and len(reference["values"]) > 1 else None
+    curves = (view.curve(each["id"]) for each in view.summary["running"][:MAX_CURVES])
+    running = [curve | {"colour": place} for place, curve in enumerate(curves) if curve]
     return {
         "metric": one_line(view.objective.name, 60),
         "best": reference and reference | {"name": "baseline" if best == BASELINE else f"best ({best})"},
-        "running": [curve | {"colour": place} for place, each in running if (curve := view.curve(each["id"]))],
+        "running": running,
+        "hidden": not (
+            wording.is_live(view.summary) and (running or reference)
+        ),  # an open execution still needs `best`
     }
 
 

@@ -30,7 +30,7 @@ function curves({ metric, best, running }) {
     const points = values.map((value, place) => [1 + (place * (reports - 1)) / (values.length - 1 || 1), value, `${id}: ${value}`, id]);
     return dots(name, points, { color, size: values.length > 30 ? 2 : 6 }, { mode: "lines+markers", line: { color, dash, width: 2 } });
   };
-  const reference = best && best.values.length > 1 && running.every(({ id }) => id !== best.id) ? [best] : [];
+  const reference = best && running.every(({ id }) => id !== best.id) ? [best] : [];
   const reports = Math.max(2, ...[...reference, ...running].map((each) => each.reports));
   return {
     traces: [

@@ -32,7 +32,7 @@ function redraw(content) {
   byId("front-section").hidden = !charts.front;
   for (const [name, series] of Object.entries(charts)) {
     const state = JSON.stringify(series);
-    if (state !== drawn[name]) draw(name, name !== "curves" || series.running.length ? series : null);
+    if (state !== drawn[name]) draw(name, series?.hidden ? null : series);
     drawn[name] = state;
   }
 }

@@ -62,7 +62,7 @@ def test_the_headline_is_green_only_if_the_gain_carries_over(tmp_path, held_out,
 
 def test_a_baseline_that_crashed_is_the_headline(tmp_path):
     run = WrittenRun(tmp_path, baseline="No module named torch").save(status="failed")
-    assert re.search('data-tone="bad".*<h1>The baseline failed.*href="#e1"', section(run, "verdict"), re.S)
+    assert re.search('data-tone="bad".*<h1>The baseline failed.*named torch.*href="#c1"', section(run, "verdict"), re.S)
 
 
 def test_nothing_is_running_in_a_run_that_was_cut_off(tmp_path):

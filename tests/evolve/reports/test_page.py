@@ -252,7 +252,7 @@ def test_a_models_run_is_watched_and_understood_on_a_phone(page, on_ray, tmp_pat
             page.click("#runs a")
             waiting = page.locator("#running li", has_text="Turn on a")
             expect(waiting).to_contain_text(re.compile(r"search of c\d+\s+0:\d\d:\d\d, at 2"))
-            expect(page.locator("#running li", has_text="Turn on c")).to_contain_text("Waiting for scripted")
+            expect(page.locator("#running li", has_text="Turn on c")).to_contain_text("waits for model scripted")
             expect(phase).to_have_text("search")
             expect(page.locator("#now")).to_contain_text(re.compile(r"time left\s*about .*tokens", re.S))
             expect(page.locator("#curves-chart .scatterlayer .trace")).to_have_count(2)
