@@ -25,7 +25,7 @@ def count(number: int, noun: str) -> str:
 def figure(value: float | None, noise: float | None = None) -> str:
     """With `noise`, it has only the digits that the noise leaves meaningful."""
     if value is not None and noise and math.isfinite(noise):
-        return f"{round(value, _places(noise)) + 0.0:.9g}" if abs(value) > noise else f"{value:.2g}"
+        return _to_places(value, _places(noise)).removeprefix("+") if abs(value) > noise else f"{value:.2g}"
     return "-" if value is None else f"{value:.5g}"
 
 
@@ -63,8 +63,15 @@ def reach(interval: Sequence[float] | None) -> float | None:
 
 
 def _places(noise: float) -> int:
-    """The decimal places that so much noise leaves meaningful: two of its own digits below 3.5, and otherwise one."""
-    return -math.floor(math.log10(noise / 3.5))
+    """The decimal places that so much noise leaves meaningful: two of its own digits below 5, and otherwise one."""
+    return -math.floor(math.log10(noise / 4.999))
+
+
+def _to_places(value: float, places: int, padded: bool = False) -> str:
+    """With a sign. A value that rounding changes keeps its trailing zeros, so that it does not look exact."""
+    kept = round(value, places) + 0.0
+    is_fixed = (padded or not math.isclose(kept, value)) and 0 <= places <= 6 and abs(kept) < 1e9
+    return f"{kept:+.{places}f}" if is_fixed else f"{kept:+.9g}"
 
 
 def rounded(value: float | None, interval: Sequence[float] | None, *, padded: bool = True) -> tuple[str, str]:
@@ -80,9 +87,7 @@ def rounded(value: float | None, interval: Sequence[float] | None, *, padded: bo
         """A number that would round to zero keeps one digit, since its sign matters to the reader."""
         if abs(number) < noise / 1000:
             return "0"
-        if not (kept := round(number, places)):
-            return f"{number:+.1g}"
-        return f"{kept:+.{places}f}" if padded and 0 <= places <= 6 and abs(kept) < 1e9 else f"{kept:+.9g}"
+        return _to_places(number, places, padded) if round(number, places) else f"{number:+.1g}"
 
     return shown(value), " to ".join(map(shown, interval))
 

@@ -45,7 +45,7 @@ def test_a_gain_that_was_not_confirmed_is_not_claimed(tmp_path, verdict, status,
 @pytest.mark.parametrize(
     ("held_out", "tone", "words"),
     [
-        ((0.1, 0.3), "good", "rose from 1 to 1.5"),
+        ((0.1, 0.3), "good", "rose from 1.00 to 1.50"),
         ((-0.1, 0.3), "doubt", "not shown"),
         ((-0.3, 0.1), "bad", "did worse"),
     ],

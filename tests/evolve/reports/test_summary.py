@@ -147,6 +147,8 @@ def test_a_large_gain_is_also_given_as_a_factor():
 
 
 def test_rounding_keeps_the_side_of_zero():
+    assert wording.measured(0.12783, [0.0612, 0.1994]) == "+0.13 (95% interval +0.06 to +0.20)"
+    assert [wording.figure(2.79134, noise) for noise in (None, 0.025, 0.6)] == ["2.7913", "2.791", "2.8"]
     assert wording.rounded(10.4, [-0.2, 21.0]) == ("+10", "-0.2 to +21")
 
 
