@@ -24,6 +24,17 @@ class NoIdeas(EvolveError):
 
 
 @dataclass(frozen=True)
+class IdeaOrder:
+    """What to ask for."""
+
+    kind: Kind
+    count: int
+    parents: Sequence[str] = ()  # all that is known of the ideas to refine or merge
+    complaint: str | None = None  # about the last reply
+    lessons: bool = False  # whether the model is to write them too
+
+
+@dataclass(frozen=True)
 class Digest:
     """What the run has learned, as lines under headings. The first lines of each section matter most."""
 
@@ -83,13 +94,8 @@ class InventedIdea(BaseModel):
     infeasible: Annotated[str | None, BeforeValidator(_obstacle)] = None
 
 
-def prompt(
-    briefing: Briefing, digest: Digest, kind: Kind, parents: Sequence[str], count: int, complaint: str | None, room: int
-) -> str:
-    """Ask for `count` ideas. `parents` describes those to refine or merge; `complaint` is about the last reply."""
-    return render(
-        "invent.md", briefing, room, digest=digest, kind=kind, parents=parents, count=count, complaint=complaint
-    )
+def prompt(briefing: Briefing, digest: Digest, order: IdeaOrder, room: int) -> str:
+    return render("invent.md", briefing, room, digest=digest, order=order)
 
 
 def parse(reply: str) -> list[InventedIdea]:
@@ -106,6 +112,8 @@ def parse(reply: str) -> list[InventedIdea]:
 def _proposals(text: str) -> list[InventedIdea]:
     found = []
     for fields in objects_with("title", "ideas", text):
+        if "lesson" in fields and "rationale" not in fields:  # a lesson may have been given a title
+            continue
         with suppress(ValidationError):  # the form's own "..." is no title
             found.append(InventedIdea.model_validate(fields_of(fields.get("forecast")) | fields))
     return found

@@ -17,8 +17,8 @@ from evolve.task.task import TASK_FILE, Task
 
 # In characters. The editable files are always shown whole, on top of these.
 MOST_CONTEXT = 64_000
-MOST_HISTORY = 16_000
-ROOM = MOST_CONTEXT + MOST_HISTORY
+MOST_HISTORY = 40_000
+ROOM = 80_000  # for the two together
 _MOST_GUIDANCE = 8_000
 _MOST_NAMES = 60
 _SHORTEST_EXCERPT = 200

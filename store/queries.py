@@ -9,14 +9,27 @@ from sqlalchemy import Connection, Integer, Text, cast, func, literal, select
 
 from evolve.core.attempts import FULL_PURPOSES, SEARCHED
 from evolve.core.ledger import Ledger
-from evolve.core.records import TRY, Audit, Call, Candidate, Credit, Edit, Execution, Idea, Log, Prediction, Transcript
+from evolve.core.records import (
+    TRY,
+    Audit,
+    Call,
+    Candidate,
+    Credit,
+    Edit,
+    Execution,
+    Idea,
+    Lesson,
+    Log,
+    Prediction,
+    Transcript,
+)
 from evolve.core.snapshot import Snapshot
 from evolve.core.view import Fetch
 from evolve.errors import InputError, RunError
 from evolve.store import rows, schema
 from evolve.store.run import StoredRun
 
-T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction, Audit)
+T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction, Audit, Lesson)
 
 _RAN_OUT = ("ok", "failed", "timeout")  # the statuses of an execution that ran to its own end
 _IDS_IN_A_QUERY = 5000  # SQLite and PostgreSQL both limit how many parameters a statement may have
@@ -72,7 +85,7 @@ class RunReader:
 
     def ledger(self, fetch: Fetch | None = None) -> Ledger:
         """All of the run's records. Snapshots, logs and transcripts are not among them, but read through `fetch`."""
-        kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction, Audit)
+        kinds: tuple[type[Any], ...] = (Idea, Edit, Candidate, Execution, Prediction, Audit, Lesson)
         records = (rows.read(self._connection, kind, self.run.id) for kind in kinds)
         calls = rows.read(self._connection, Call, self.run.id, schema.calls.c.kind != "review")
         return Ledger(chain(*records, calls), fetch)

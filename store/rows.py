@@ -17,6 +17,7 @@ from evolve.core.records import (
     Edit,
     Execution,
     Idea,
+    Lesson,
     Log,
     Prediction,
     Transcript,
@@ -36,6 +37,7 @@ TABLES: dict[type, Table] = {
     Transcript: schema.transcripts,
     Prediction: schema.predictions,
     Audit: schema.audits,
+    Lesson: schema.lessons,
     Credit: schema.credits,
 }
 

@@ -78,7 +78,11 @@ executions = _records(
     *_optional(stage=Text, reason=Text, node=Text, isolation=Text, started_at=Double, bound=Double),
     Index("executions_by_candidate", "run_id", "candidate"),
 )
-logs = _records("logs", *_required(output=Text, feedback=Text, lines=JSON, curve=JSON, reports=Integer))
+logs = _records(
+    "logs",
+    *_required(output=Text, feedback=Text, lines=JSON, curve=JSON, reports=Integer),
+    *_required(examples=JSON, example_feedback=JSON),
+)
 calls = _records(
     "calls",
     *_required(kind=Text, model=Text, status=Text, prompt_tokens=BigInteger, completion_tokens=BigInteger),
@@ -90,6 +94,11 @@ predictions = _records(
     "predictions", *_required(effect=Double, spread=Double, failure=Double, baseline=Double, trusted=Boolean)
 )
 audits = _records("audits", *_required(outcome=Text, lines=JSON), *_optional(reason=Text, call=Text))
+lessons = _records(
+    "lessons",
+    *_required(text=Text, executions=JSON, source=Text, status=Text, replaces=JSON),
+    *_optional(call=Text, inherited_from=Text),
+)
 credits = _records(
     "credits", *_required(basis=Text, replaces=JSON), *_optional(effect=Double, low=Double, high=Double, share=Double)
 )

@@ -11,6 +11,7 @@ from evolve.reports import graph, listings
 from evolve.reports.columns import flatten
 from evolve.reports.compare import compare
 from evolve.reports.details import details
+from evolve.reports.lessons import lessons
 from evolve.reports.lineage import lineage
 from evolve.reports.summary import summary
 from evolve.store.run import StoredRun
@@ -58,6 +59,11 @@ class RunView:
     def executions(self) -> list[dict[str, Any]]:
         with self._open() as (store, run):
             return listings.executions(store, run)
+
+    def lessons(self) -> list[dict[str, Any]]:
+        """What the model has concluded from the executions, oldest first, with what it has since revised."""
+        with self._open() as (store, run), store.read(run) as reader:
+            return lessons(reader)
 
     def lineage(self, record: str | None = None, *, descendants: bool = False) -> dict[str, Any]:
         """The ancestors, or descendants, of an idea or a candidate; the winner's by default."""

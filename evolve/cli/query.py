@@ -1,4 +1,4 @@
-"""The commands that read a run: `status`, `runs`, `compare`, `ideas`, `executions`, `lineage` and `show`."""
+"""The commands that read a run: `status`, `runs`, `compare`, `ideas`, `executions`, `lessons`, `lineage` and `show`."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -58,6 +58,11 @@ def ideas(
 def executions(run: RunName, db: Db = None, as_json: Json = False, as_csv: Csv = False) -> None:
     """List a run's executions."""
     _emit_listing("executions", _view(run, db).executions(), as_json, as_csv)
+
+
+def lessons(run: RunName, db: Db = None, as_json: Json = False) -> None:
+    """Show what the model has concluded from the executions."""
+    emit(_view(run, db).lessons(), as_json, screens.show_lessons)
 
 
 def lineage(

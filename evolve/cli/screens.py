@@ -62,6 +62,22 @@ def show_executions(executions: list[Document]) -> None:
     table(("execution", "candidate", "purpose", "seed", "status", "seconds", "result"), rows)
 
 
+def show_lessons(lessons: list[Document]) -> None:
+    """The current ones, each with those that it replaced."""
+    if not lessons:
+        say("No lessons. A model writes them beside its ideas, once it has seen results.")
+        return
+    texts = {lesson["id"]: lesson["text"] for lesson in lessons}
+    paragraph("These lessons are model-written. Check them against the executions that they cite.")
+    for lesson in (lesson for lesson in lessons if lesson["status"] == "current"):
+        origin = f" of run {lesson['inherited_from']!r}" if lesson["inherited_from"] else ""
+        say()
+        paragraph(f"{lesson['id']}  {lesson['text']}")
+        paragraph(f"    From {', '.join(lesson['executions'])}{origin}, by {one_line(lesson['source'])}.")
+        for earlier in lesson["replaces"]:
+            paragraph(f"    It replaces {earlier}: {texts[earlier]}")
+
+
 def show_lineage(lineage: Document) -> None:
     from evolve.reports.graph import tree
 

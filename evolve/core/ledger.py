@@ -14,6 +14,7 @@ from evolve.core.records import (
     Execution,
     Idea,
     IdeaStatus,
+    Lesson,
     Log,
     Prediction,
     Transcript,
@@ -21,7 +22,7 @@ from evolve.core.records import (
 from evolve.core.snapshot import Snapshot
 from evolve.core.view import Fetch, LedgerView
 
-Record = Idea | Edit | Candidate | Execution | Call | Prediction | Audit | Snapshot | Log | Transcript
+Record = Idea | Edit | Candidate | Execution | Call | Prediction | Audit | Lesson | Snapshot | Log | Transcript
 R = TypeVar("R", bound=Record)
 
 # Which status may follow which. records.py says what each means. A status that has no entry is final:
@@ -47,7 +48,7 @@ TRANSITIONS: dict[type, dict[str, set[str]]] = {
     Call: {"running": {"ok", "failed", "lost"}},
 }
 
-_LETTERS: dict[type, str] = {Idea: "i", Edit: "d", Candidate: "c", Execution: "e", Call: "m"}
+_LETTERS: dict[type, str] = {Idea: "i", Edit: "d", Candidate: "c", Execution: "e", Call: "m", Lesson: "l"}
 _BULKY_IN_MEMORY = 512
 
 
@@ -67,13 +68,14 @@ class Ledger(LedgerView):
             Call: self.calls,
             Prediction: self.predictions,
             Audit: self.audits,
+            Lesson: self.lessons,
         }
         self._changed: dict[tuple[type, str], Record] = {}
         for record in records:
             self.put(record)
         self._changed.clear()
 
-    def next_id(self, kind: type[Idea | Edit | Candidate | Execution | Call]) -> str:
+    def next_id(self, kind: type[Idea | Edit | Candidate | Execution | Call | Lesson]) -> str:
         """The id for the next record of this kind. It is taken only once that record is `put`."""
         return f"{_LETTERS[kind]}{len(self._tables[kind]) + 1}"
 

@@ -1,7 +1,7 @@
 """The records of a run. Each is a frozen value; a changed record replaces the earlier one of the same id.
 
 Ids are a letter and a number that counts from 1 within the run: `i3` is an idea, `d3` an edit, `c3` a candidate,
-`e3` an execution and `m3` a model call. `c1` is always the baseline.
+`e3` an execution, `m3` a model call and `l3` a lesson. `c1` is always the baseline.
 Gains and effects are in the units of the first objective, and positive when better.
 """
 
@@ -145,6 +145,8 @@ class Log:
     lines: dict[str, str] = field(default_factory=dict)  # where each metric that the task names was read
     curve: tuple[float, ...] = ()  # the reported values of the first objective, in order, thinned
     reports: int = 0  # how many values the curve had before it was thinned; 0 if that is not known
+    examples: dict[str, float] = field(default_factory=dict)  # each example's score, by the scorer's name for it
+    example_feedback: dict[str, str] = field(default_factory=dict)  # on some of them
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +207,24 @@ class Audit:
     reason: str | None = None
     lines: tuple[str, ...] = ()  # the lines of the diff that break a rule
     call: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """What a model has concluded from executions. Nothing checks that it is true."""
+
+    id: str
+    text: str
+    executions: tuple[str, ...]  # its evidence
+    source: str  # the model that wrote it
+    status: Literal[
+        "current",
+        "revised",  # a later lesson replaces it
+        "dropped",  # to make room for newer ones
+    ] = "current"
+    replaces: tuple[str, ...] = ()
+    call: str | None = None
+    inherited_from: str | None = None  # the name of the run that learned it, and that its executions belong to
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from evolve.core.records import (
     Execution,
     Idea,
     IdeaStatus,
+    Lesson,
     Log,
     Prediction,
     Transcript,
@@ -41,6 +42,7 @@ class LedgerView:
         self.calls: dict[str, Call] = {}
         self.predictions: dict[str, Prediction] = {}
         self.audits: dict[str, Audit] = {}
+        self.lessons: dict[str, Lesson] = {}
         self.flagged: set[str] = set()  # the edits and candidates on which an audit's flag stands
         self.unfinished: dict[str, Execution] = {}
         self.finished: list[Execution] = []  # only ever grows, so a reader can keep its place with an index

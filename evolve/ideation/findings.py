@@ -7,14 +7,22 @@ from statistics import fmean
 
 from evolve.core.attempts import SEARCHED, Attempt, attempt_or_stop
 from evolve.core.ledger import Ledger
-from evolve.core.records import BARRED, BASELINE, Candidate, Credit, Execution, Idea, Log, Trial
+from evolve.core.records import BARRED, BASELINE, TRY, Candidate, Credit, Execution, Idea, Lesson, Log, Trial
+from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line, printable
+from evolve.evaluators.sandbox.function import MAX_FEEDBACK
 from evolve.ideation.assignment import SearchView, is_stale
+from evolve.ideation.lessons import standing
+from evolve.operators.audit import rows_of
 from evolve.operators.invent import Digest
-from evolve.operators.prompting import tail
+from evolve.operators.prompting import clip, tail
 from evolve.task.spec import TaskSpec
 
-_LATEST = 16  # ideas told in full
+_NEWS = 8  # ideas whose results are new to the model, and are told with their diffs, curves and feedback
+_NEWS_DIFF, _NEWS_FEEDBACK = 4000, 16_000  # characters that those ideas share
+_FULL_DIFF = 4000
+_LATEST = 16  # ideas told with their results
+_CURVE_POINTS = 8
 _LEADERS = 8
 _LISTED = 60  # ideas told by title, in any one section
 _METRICS = 8
@@ -47,25 +55,32 @@ class Findings:
         self._ranking: list[str] = []
         self._noise: float | None = None
 
-    def digest(self, base: Candidate) -> Digest:
+    def digest(self, base: Candidate, seen: int, apart: Sequence[Idea] = ()) -> Digest:
+        """The model has been told of the first `seen` executions to finish. The prompt tells of `apart` elsewhere."""
         self._refresh()
         held = self._ledger.ideas_in(base.id)[::-1]
-        told = {idea.id for idea in held}
+        news = [idea for idea in self._tried_since(seen) if idea not in apart]
+        share = max(4, len(news))
+        stories = (self._in_detail(idea, _NEWS_DIFF // share, _NEWS_FEEDBACK // share, base) for idea in news)
+        told = {idea.id for idea in (*held, *news, *apart)}
         latest = self._recent(told, _LATEST)
         told.update(idea.id for idea in latest)
         leaders = list(islice((idea for idea in self.contenders(base) if idea.id not in told), _LEADERS))
         told.update(idea.id for idea in leaders)
         sections = {
+            "Tried before this run, perhaps on other code (changes are positive when better)": self._history,
+            "Lessons so far, which a model wrote and which may be wrong": map(_lesson, standing(self._ledger)[::-1]),
             "The last output of the current code": self._output(base),
             "Ideas that the current code was built from, newest first; later ones may have replaced earlier ones or "
             "tuned their values (effects are against the code without the idea, and positive when better)": map(
                 self._brief, held[:_LISTED]
             ),
-            "The latest other ideas, newest first (a forecast or a change is against the code of its time, and "
-            "positive when better)": map(self.account, latest),
+            "New results (a forecast or a change is against the code of its time, and positive when better)": (
+                line for story in stories for line in story.split("\n")
+            ),
+            "The latest other ideas, newest first": ("\n  ".join(self._account(idea)) for idea in latest),
             "The best of the earlier ideas that it does not hold": map(self._brief, leaders),
             "Other earlier ideas": map(self._brief, self._recent(told, _LISTED)),
-            "Tried before this run, perhaps on other code (changes are positive when better)": self._history,
         }
         lines = {heading: list(section) for heading, section in sections.items()}
         return Digest([*self.scores(base), *self._noise_note()], lines | self._banned())
@@ -86,7 +101,7 @@ class Findings:
                 }
                 seconds = fmean(execution.seconds for execution in executions)
                 timing = "" if self._fitness.manual else f", in {seconds:.3g} s"
-                lines.append(f"{name}: {_listed(means)}{timing} (mean of {len(executions)}).")
+                lines.append(f"{name}: {_listed(means)}{timing} (mean of {len(executions)}, last {executions[-1].id}).")
         return lines
 
     def contenders(self, base: Candidate) -> Iterable[Idea]:
@@ -100,24 +115,14 @@ class Findings:
         credit = self._credits.get(idea)
         return (credit and credit.effect) or 0.0
 
-    def account(self, idea: Idea) -> str:
-        """An idea, its forecast, and all that came of it."""
-        lines = [_title(idea), one_line(idea.rationale, 240)]
-        if idea.expected_gain is not None:
-            lines.append(f"Forecast: {idea.expected_gain:+.3g}")
-        if tried := attempt_or_stop(self._ledger, self._objective, idea.id):
-            lines += self._attempt(tried)
-            lines.append(self._credit(idea.id, "Effect over all executions: "))
-        else:
-            quotes_judge = self._fitness.hidden and idea.status == "screened-out"
-            reason = "" if quotes_judge else one_line(idea.reason or "", 200)
-            lines.append(f"Result: {_FATES[idea.status]}. {reason}".strip())
-        return "\n  ".join(filter(None, lines))
+    def in_full(self, idea: Idea) -> str:
+        """All that may explain an idea's result, for a call that is about this idea."""
+        return self._in_detail(idea, _FULL_DIFF, MAX_FEEDBACK, None)
 
     def crash(self, execution: Execution) -> str:
         """Why an execution failed, with the end of its output."""
         reason, log = self._visible(execution)
-        parts = (tail(log.output, 5000), tail(log.feedback, 1000), one_line(reason, 500))
+        parts = (tail(log.output, 5000), log.feedback, one_line(reason, 500))
         return printable("\n".join(part.strip("\n") for part in parts if part))
 
     def _visible(self, execution: Execution) -> tuple[str, Log]:
@@ -130,24 +135,79 @@ class Findings:
             return reason and "The judge gave no score.", replace(log, output="")
         return reason, log
 
-    def _attempt(self, tried: Attempt) -> list[str]:
+    def _tried_since(self, seen: int) -> list[Idea]:
+        """The ideas whose attempts are among the executions after the first `seen`, newest first."""
+        ledger, found = self._ledger, dict[str, Idea]()
+        for execution in ledger.finished[max(seen, len(ledger.finished) - 10 * _LISTED) :][::-1]:
+            if ledger.candidates[execution.candidate].operator == TRY and len(found) < _NEWS:
+                idea = ledger.ideas_in(execution.candidate)[-1]
+                tried = attempt_or_stop(ledger, self._objective, idea.id)
+                if tried and tried.execution.id == execution.id and idea.status not in BARRED:
+                    found[idea.id] = idea
+        return list(found.values())
+
+    def _account(self, idea: Idea) -> list[str]:
+        """An idea and its result, in a few short lines."""
+        tried = attempt_or_stop(self._ledger, self._objective, idea.id)
+        if tried is None:
+            quotes_judge = self._fitness.hidden and idea.status == "screened-out"
+            reason = "" if quotes_judge else one_line(idea.reason or "", 200)
+            return [f"{_title(idea)}: {_FATES[idea.status]}. {reason}".strip()]
+        feedback = one_line(self._ledger.log(tried.execution.id).feedback, 200)
+        return [_title(idea), *self._result(idea, tried), *_labelled({"Feedback": feedback})]
+
+    def _in_detail(self, idea: Idea, diff_room: int, feedback_room: int, shown: Candidate | None) -> str:
+        """The prompt has the code and the last output of the candidate that is `shown`, so those are not repeated."""
+        ledger, tried = self._ledger, attempt_or_stop(self._ledger, self._objective, idea.id)
+        if tried is None:
+            return "\n  ".join(self._account(idea))
+        execution, log = tried.execution, self._visible(tried.execution)[1]
+        parent = self._successes(ledger.candidates[execution.candidate].parents[0])[-1:]
+        if shown and self._successes(shown.id)[-1:] == [execution]:
+            log = replace(log, output="", feedback="")
+        diff = _changed_lines(ledger.snapshot(tried.edit.before), ledger.snapshot(tried.edit.after))
+        remarks = {
+            "Forecast": "" if idea.expected_gain is None else f"{idea.expected_gain:+.3g}",
+            "Implemented differently": one_line(tried.edit.departure or "", 200),
+            **({} if self._fitness.hidden or not parent else self._beside(execution, parent[0])),
+            "Diff": clip(diff, diff_room),
+            "Feedback": clip(log.feedback, feedback_room),
+            "Output ends": tail(
+                self._telling(log.output, tried).strip(), diff_room // (2 if tried.change is None else 4)
+            ),
+        }
+        rationale = one_line(idea.rationale, diff_room // 4)
+        return "\n  ".join(filter(None, [_title(idea), rationale, *self._result(idea, tried), *_labelled(remarks)]))
+
+    def _result(self, idea: Idea, tried: Attempt) -> list[str]:
         execution = tried.execution
-        reason, log = self._visible(execution)
         if tried.change is None or execution.status != "ok":
-            result = f"{execution.status}: {one_line(reason, 200)}"
+            result = f"{execution.status}: {one_line(self._visible(execution)[0], 200)}"
         else:
             metrics = {name: execution.metrics[name] for name in self._shown(execution.metrics, 0)}
             broken = "".join(f"; breaks {limit}" for limit in self._fitness.limits if not limit.holds(metrics))
             timing = "" if self._fitness.manual else f", in {execution.seconds:.3g} s"
             before = metrics[self._objective.name] - self._objective.sign * tried.change
             result = f"{_listed(metrics)}, a change of {tried.change:+.3g} from {before:.6g}{timing}{broken}"
-        remarks = {
-            "Result": result,
-            "Implemented differently": one_line(tried.edit.departure or "", 200),
-            "Feedback": one_line(log.feedback[:1000], 400),
-            "Output ends": one_line(tail(self._telling(log.output, tried), 300 if tried.change is None else 120)),
-        }
-        return [f"{label}: {text}" for label, text in remarks.items() if text]
+        effect = self._credit(idea.id, "")
+        effect = "" if tried.change is not None and effect == f"{tried.change:+.3g}" else effect
+        return _labelled({f"Result of {execution.id}": result, "Effect over all executions": effect})
+
+    def _beside(self, execution: Execution, parent: Execution) -> dict[str, str]:
+        """An execution's other metrics and its curve, each with that of the code that the idea was tried on."""
+        ours, theirs = execution.metrics, parent.metrics
+        others = [name for name in ours if name != self._objective.name and ours[name] != theirs.get(name)]
+        pairs = (
+            _listed({name: ours[name]}) + (f" (was {theirs[name]:.6g})" if name in theirs else "")
+            for name in others[: 2 * _METRICS]
+        )
+        curve, before = (self._ledger.log(each.id).curve for each in (execution, parent))
+        # A curve that broke off must not be set beside the whole of its parent's, as if the two ended together.
+        reports, whole = (self._ledger.log(each.id).reports for each in (execution, parent))
+        if execution.status != "ok" and 0 < reports < whole:
+            before = before[: max(2, round(len(before) * reports / whole))]
+        curves = {"Its curve": _sketch(curve), f"The curve without it ({parent.id})": _sketch(before)}
+        return {"Other metrics that changed": ", ".join(pairs)} | (curves if len(curve) > 1 else {})
 
     def _telling(self, output: str, tried: Attempt) -> str:
         """Nothing, if the output is just the line with the score."""
@@ -173,7 +233,7 @@ class Findings:
 
     def _output(self, base: Candidate) -> list[str]:
         logs = [self._visible(execution)[1] for execution in self._successes(base.id)[-1:]]
-        texts = (text for log in logs for text in (tail(log.feedback, 1500), tail(log.output, 1000)))
+        texts = (text for log in logs for text in (log.feedback, tail(log.output, 1000)))
         return [f"    {line}" for text in texts for line in printable(text).splitlines() if line.strip()]
 
     def _noise_note(self) -> list[str]:
@@ -219,6 +279,28 @@ class Findings:
 
 def _title(idea: Idea) -> str:
     return f"- {one_line(idea.title, 200)}"
+
+
+def _lesson(lesson: Lesson) -> str:
+    evidence = "from an earlier run, perhaps on other code" if lesson.inherited_from else ", ".join(lesson.executions)
+    return f"- {lesson.id}: {lesson.text} ({evidence})"
+
+
+def _labelled(remarks: Mapping[str, str]) -> list[str]:
+    """Those that are not empty. A text of several lines stands below its label, and is indented."""
+    texts = {label: printable(text).strip("\n").splitlines() for label, text in remarks.items() if text.strip()}
+    return [f"{label}:" + ("\n    " if len(rows) > 1 else " ") + "\n    ".join(rows) for label, rows in texts.items()]
+
+
+def _changed_lines(before: Snapshot, after: Snapshot) -> str:
+    """A diff without context. Files are named only if the program has several."""
+    rows = (row for row in rows_of(before, after) if row.path or (len(after.files) > 1 and row.text.startswith("+++")))
+    return "\n".join(row.text for row in rows)
+
+
+def _sketch(curve: Sequence[float]) -> str:
+    places = sorted({round(step * (len(curve) - 1) / (_CURVE_POINTS - 1)) for step in range(_CURVE_POINTS)})
+    return " ".join(f"{curve[place]:.4g}" for place in places) if curve else ""
 
 
 def _listed(metrics: Mapping[str, float]) -> str:

@@ -9,11 +9,13 @@ from evolve.core.ledger import Ledger
 from evolve.core.records import BARRED, Call, Candidate, Idea
 from evolve.core.settings import Settings
 from evolve.core.view import since
+from evolve.ideation import lessons
 from evolve.ideation.assignment import Assignment, ReplyResult, SearchView
 from evolve.ideation.findings import Findings
 from evolve.ideation.screen import Screen
 from evolve.operators import invent
-from evolve.operators.invent import Kind
+from evolve.operators.invent import IdeaOrder, Kind
+from evolve.operators.lessons import parse as parse_lessons
 from evolve.operators.prompting import Briefing
 from evolve.task.task import Task
 
@@ -33,6 +35,7 @@ class Inventor:
         self._screen = Screen(ledger, task.spec.fitness.manual)
         self._revisited: set[frozenset[str]] = set()  # what has been refined or merged already
         self._seen = 0
+        self._told = 0  # how many executions had finished when the model last saw the results and answered
         self._complaint: str | None = None
 
     def assignment(self, turn: int, guidance: Sequence[str]) -> Assignment:
@@ -43,12 +46,11 @@ class Inventor:
         if kind in ("refine", "merge") and not parents:
             kind = "invent"
         briefing = Briefing(self._task, self._ledger.snapshot(base.snapshot), guidance)
-        digest = self._findings.blind_digest() if self._blind else self._findings.digest(base)
-        accounts = [self._findings.account(parent) for parent in parents]
-        count = 2 if parents else self.batch
-        prompt = partial(invent.prompt, briefing, digest, kind, accounts, count, self._complaint)
-        settle = partial(self._settle, kind, tuple(parent.id for parent in parents))
-        return Assignment(kind, None, base.snapshot, prompt, settle)
+        digest = self._findings.blind_digest() if self._blind else self._findings.digest(base, self._told, parents)
+        accounts = [self._findings.in_full(parent) for parent in parents]
+        order = IdeaOrder(kind, 2 if parents else self.batch, accounts, self._complaint, lessons=not self._blind)
+        settle = partial(self._settle, kind, tuple(parent.id for parent in parents), len(self._ledger.finished))
+        return Assignment(kind, None, base.snapshot, partial(invent.prompt, briefing, digest, order), settle)
 
     def _parents(self, kind: Kind, base: Candidate) -> Sequence[Idea]:
         if kind not in ("refine", "merge"):
@@ -65,8 +67,11 @@ class Inventor:
             options = [(one, other) for one, other in product(left_out, partners) if one.id != other.id]
         return next((ideas for ideas in options if frozenset(idea.id for idea in ideas) not in self._revisited), ())
 
-    def _settle(self, kind: Kind, parents: tuple[str, ...], reply: Reply, call: Call) -> ReplyResult:
+    def _settle(self, kind: Kind, parents: tuple[str, ...], told: int, reply: Reply, call: Call) -> ReplyResult:
         result = ReplyResult(False, reply.reason) if reply.status != "ok" else self._record(kind, parents, reply, call)
+        if reply.status == "ok" and not self._blind:
+            lessons.record(self._ledger, parse_lessons(reply.text), call)
+        self._told = max(self._told, told) if result.usable else self._told
         self._complaint = result.reason
         return result
 

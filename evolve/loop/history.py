@@ -1,4 +1,4 @@
-"""What a run knows beforehand: what was tried on its task, and the user's own proxy."""
+"""What a run knows beforehand: what was tried and learned on its task, and the user's own proxy."""
 
 import tempfile
 import weakref
@@ -6,9 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evolve.core.attempts import attempt_or_stop
+from evolve.core.ledger import Ledger
 from evolve.core.pace import paced
-from evolve.core.records import Trial
+from evolve.core.records import Lesson, Trial
 from evolve.evaluators.proxy.experience import idea_text
+from evolve.ideation import lessons
 from evolve.store.run import StoredRun
 from evolve.store.store import Store
 from evolve.task.functions import load_function
@@ -20,15 +22,17 @@ TRIALS_PER_RUN = 300
 
 def history(store: Store, run: StoredRun) -> list[Trial]:
     """Imported logs, then the latest runs of the same task and first objective, oldest first."""
-    objective = run.spec.fitness.objectives[0]
-    earlier = [
-        other
-        for other in store.runs(run.task_name)
-        if other.id < run.id and other.spec.fitness.objectives[0] == objective
-    ]
-    return store.imported(run.task_name) + [
-        trial for other in earlier[-EARLIER_RUNS:] for trial in _trials(store, other)
-    ]
+    earlier = _earlier_runs(store, run)[-EARLIER_RUNS:]
+    return store.imported(run.task_name) + [trial for other in earlier for trial in _trials(store, other)]
+
+
+def inherit_lessons(store: Store, run: StoredRun, ledger: Ledger) -> None:
+    """Give a run that has a model, and no lessons yet, those of the latest such run that has any."""
+    for other in reversed(_earlier_runs(store, run)) if run.settings.models and not ledger.lessons else ():
+        with store.read(other) as reader:
+            if reader.every(Lesson, status="current"):
+                lessons.inherit(ledger, reader.ledger(), other.name)
+                return
 
 
 def own_proxy(task: Task) -> Callable[..., object] | None:
@@ -40,6 +44,12 @@ def own_proxy(task: Task) -> Callable[..., object] | None:
     # The proxy may read files beside its module when it is called, so the folder lives as long as it does.
     weakref.finalize(proxy, folder.cleanup)
     return proxy
+
+
+def _earlier_runs(store: Store, run: StoredRun) -> list[StoredRun]:
+    objective = run.spec.fitness.objectives[0]
+    others = (other for other in store.runs(run.task_name) if other.id < run.id)
+    return [other for other in others if other.spec.fitness.objectives[0] == objective]
 
 
 def _trials(store: Store, run: StoredRun) -> list[Trial]:

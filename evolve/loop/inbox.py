@@ -1,6 +1,7 @@
 """What people send to a run from outside: each message is acted on once, by whoever coordinates the run."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -113,6 +114,9 @@ def find_idea(ledger: Ledger, name: str) -> Idea:
     found = [idea for idea in ledger.ideas.values() if name.casefold() in (idea.id, idea.title.casefold())]
     if len(found) > 1:
         raise InputError(f"Several ideas have that title. Name one by its id: {', '.join(idea.id for idea in found)}.")
+    if not found and re.fullmatch(r"[a-z]?[0-9]+", name.casefold()):
+        ids = {0: "The run has none yet", 1: "The run has only i1"}.get(len(ledger.ideas))
+        raise InputError(f"There is no idea {name!r}. {ids or f'The ids go from i1 to i{len(ledger.ideas)}'}.")
     if not found:
         raise InputError(f"There is no idea {name!r}.{nearest(name, (idea.title for idea in ledger.ideas.values()))}")
     return found[0]

@@ -9,6 +9,7 @@ from evolve.core.ledger import Ledger
 from evolve.core.records import BARRED, BASELINE, Candidate, Edit, Idea, IdeaStatus
 from evolve.core.snapshot import Snapshot
 from evolve.errors import EditError
+from evolve.ideation import lessons
 from evolve.task.task import Task
 
 _DEFINITION = re.compile(
@@ -32,8 +33,9 @@ class Inheritance:
         self._starters = starters
 
     def take(self, winner: str) -> Candidate | None:
-        """Take the winner's ideas, and those that were waiting or barred. Returns what is left of the winner."""
+        """Take the lessons, the winner's ideas, and those that waited or were barred. Returns what is left of it."""
         earlier, baseline = self._earlier, self._task.baseline
+        lessons.inherit(self._ledger, earlier, self._run)
         held = [earlier.edits[edit] for edit in earlier.candidates[winner].edits]
         edits = [edit for edit in held if earlier.ideas[edit.idea].status not in BARRED and not self._is_flagged(edit)]
         taken = {edit.idea for edit in edits}

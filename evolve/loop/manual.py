@@ -18,7 +18,7 @@ from evolve.errors import InputError, RunError
 from evolve.executors.manual import ManualExecutor
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
-from evolve.loop.history import history, own_proxy
+from evolve.loop.history import history, inherit_lessons, own_proxy
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
 from evolve.loop.publish import add_credits, publish, told_credits
 from evolve.loop.schedule import Schedule
@@ -69,6 +69,7 @@ def hand_out(state: RunState) -> str | None:
     run, ledger = state.run, state.ledger
     if run.status == "finished":
         return None
+    inherit_lessons(state.store, run, ledger)
     search, past = Search(ledger, run.spec, run.settings, state.budget), history(state.store, run)
     if ledger.finished and not (ledger.count("proposed") or ledger.count("ready")):
         ideation = Ideation(ledger, state.task, run.settings, state.budget, search, past)

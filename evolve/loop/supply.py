@@ -9,7 +9,7 @@ from evolve.ideation.auditor import Auditor, auditing_model
 from evolve.ideation.custom import CustomOperators
 from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
-from evolve.loop.history import history, own_proxy
+from evolve.loop.history import history, inherit_lessons, own_proxy
 from evolve.loop.loop import IdeaSource
 from evolve.loop.progress import describe_call
 from evolve.loop.state import RunState, log
@@ -24,6 +24,7 @@ class IdeaSupply(IdeaSource):
     def __init__(self, state: RunState, search: Search, wind_down: Callable[[str], None]) -> None:
         run, ledger, past = state.run, state.ledger, history(state.store, state.run)
         self._state, self._ledger, self._search, self._wind_down = state, ledger, search, wind_down
+        inherit_lessons(state.store, run, ledger)
         self.ideation = Ideation(ledger, state.task, run.settings, state.budget, search, past)
         self._triage = Triage(ledger, run.spec, past, run.settings.seed, own_proxy(state.task))
         self._operators = CustomOperators(ledger, state.task, run.settings.seed, search, state.warn)

@@ -94,11 +94,11 @@ def error(status, message="Something went wrong.", headers=None, **details):
     return Http(status, {"error": {"message": message, **details}}, headers or {})
 
 
-def ideas(*proposals):
+def ideas(*proposals, **more):
     """A reply that proposes ideas. Each is a title, or a dict of the fields that differ from the defaults."""
     defaults = {"rationale": "It may help.", "expected_gain": 0.1, "chance": 0.5}
     listed = [defaults | ({"title": each} if isinstance(each, str) else each) for each in proposals]
-    return f"```json\n{json.dumps({'ideas': listed}, indent=1)}\n```\n"
+    return f"```json\n{json.dumps({**more, 'ideas': listed}, indent=1)}\n```\n"
 
 
 def edit(path, search, replace):

@@ -50,6 +50,7 @@ def contents(db, scratch):
             "status": run.status(),
             "ideas": ideas,
             "executions": executions,
+            "lessons": run.lessons(),
             "ancestors": {node["id"]: node["parents"] for node in run.lineage()["nodes"]},
             "records": shown,
             "files": {str(p.relative_to(folder)): p.read_bytes().hex() for p in folder.rglob("*") if p.is_file()},
@@ -62,7 +63,7 @@ def contents(db, scratch):
 
 def _script(request):
     if request.invents:
-        return model.ideas("Größe: raise the size")
+        return model.ideas("Größe: raise the size", lessons=[{"lesson": "Size helps.", "executions": ["e1"]}])
     if request.kind:
         return model.edit("model.py", "f = False", "f = False\nsize = 3") + "DEPARTURE: Only a little."
     return '{"novelty": 3, "excitement": 4, "effectiveness": 5, "overall": 6}'

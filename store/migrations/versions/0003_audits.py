@@ -1,4 +1,4 @@
-"""Audits, declared knobs, each idea's share of the gain, executions that were stopped early, and the phase."""
+"""Audits, lessons, declared knobs, shares of the gain, stopped executions, scores by example, and the phase."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,21 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text()),
         sa.Column("call", sa.Text()),
     )
+    op.create_table(
+        "lessons",
+        sa.Column("run_id", sa.Integer(), sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("executions", sa.JSON(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("replaces", sa.JSON(), nullable=False),
+        sa.Column("call", sa.Text()),
+        sa.Column("inherited_from", sa.Text()),
+    )
+    op.add_column("logs", sa.Column("examples", sa.JSON(), nullable=False, server_default="{}"))
+    op.add_column("logs", sa.Column("example_feedback", sa.JSON(), nullable=False, server_default="{}"))
     op.add_column("edits", sa.Column("ranges", sa.JSON()))
     op.add_column("credits", sa.Column("share", sa.Double()))
     op.add_column("credits", sa.Column("replaces", sa.JSON(), nullable=False, server_default="[]"))

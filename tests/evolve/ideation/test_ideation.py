@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from evolve.core.jobs import Reply
+from evolve.core.records import Trial
 from evolve.core.settings import Model
 from tests.support.ideation import Bench, counting, setting
 from tests.support.model_server import edit, ideas
@@ -144,7 +145,8 @@ def test_new_titles_for_the_same_edit_stop_the_run_too(tmp_path):
 
 
 def test_a_prompt_that_exceeds_the_context_loses_history_first_then_context(tmp_path):
-    bench = Bench(tmp_path, 'context = ["notes.md"]\n' + TOML, {"notes.md": "A note.\n" * 200 + "The end."})
+    history = [Trial(f"Set x to {n}, as an earlier run did", -1.0) for n in range(120)]
+    bench = Bench(tmp_path, 'context = ["notes.md"]\n' + TOML, {"notes.md": "A note.\n" * 200 + "The end."}, history)
     script = counting()
     bench.run(script, calls=120)
     bench.ledger.mark(bench.add("Something banned"), "banned")

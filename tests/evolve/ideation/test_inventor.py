@@ -1,7 +1,7 @@
 import pytest
 
-from evolve.core.records import BASELINE, TRY, Execution, Log, Trial
-from tests.support.ideation import Bench, counting, setting
+from evolve.core.records import BASELINE, TRY, Credit, Execution, Log, Trial
+from tests.support.ideation import SCRIPTED, Bench, counting, setting
 from tests.support.model_server import ideas
 from tests.support.tasks import TOML
 
@@ -141,4 +141,27 @@ def test_the_model_is_told_of_flagged_and_stopped_ideas(tmp_path):
     ledger.put(Execution("e2", candidate.id, 1, status="stopped", reason="It fell behind.", bound=1.0))
     prompt = bench.step(counting()).prompt
     assert "in these ways again\n\n- Report the best batch. It changes the metric." in prompt
-    assert "Result: stopped: It fell behind." in prompt
+    assert "Result of e2: stopped: It fell behind." in prompt
+
+
+def test_a_call_about_a_failed_idea_gets_its_diff_curves_metrics_and_whole_feedback(tmp_path):
+    bench = Bench(tmp_path)
+    ledger, baseline, feedback = bench.ledger, bench.task.baseline, "First. " + "So on. " * 560 + "Last."
+    ledger.put(Execution("e2", BASELINE, 2, status="ok", metrics={"score": 2.0, "norm": 0.5}))
+    ledger.put(Log("e2", curve=(0.25, 1.0, 2.0)))
+    after = baseline.changed({"model.py": b"x = 0\ny = 1\n"})
+    change = ledger.add_edit(bench.add("Lower x", status="tried"), baseline, after)
+    ledger.add_candidate(after, [change.id], [BASELINE], TRY)
+    ledger.put(Execution("e3", "c2", 1, status="ok", metrics={"score": 1.0, "norm": 90.0}))
+    ledger.put(Log("e3", feedback=feedback, curve=(0.5, 1.5, 1.0)))
+    bench.credits = lambda: [Credit("i1", "estimated", -1.0, -1.0, -1.0)]
+    bench.hunger = 99
+    bench.resume(models=(SCRIPTED.model_copy(update={"implements": False}),))
+    news, later, refining = (bench.step(ideas(f"Idea {n}")) for n in range(3))
+    wanted = ["-x = 1\n    +x = 0", "0.5 1.5 1\n", "(e2): 0.25 1 2\n", "norm 90 (was 0.5)", feedback]
+    assert refining.kind == "refine"
+    assert [[asked.prompt.count(text) for text in wanted] for asked in (news, later, refining)] == [
+        [1] * 5,
+        [0] * 5,
+        [1] * 5,
+    ]

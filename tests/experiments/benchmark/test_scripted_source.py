@@ -103,7 +103,7 @@ def test_our_own_prompts_are_answered_over_http_in_a_form_that_we_read(digits, s
     order = implement.EditOrder(
         Idea("i1", "Predict with averaged weights", "", "scripted", "invent"), [], None, None, ""
     )
-    prompts = [invent.prompt(briefing, invent.Digest(), "invent", [], 4, None, 9000)]
+    prompts = [invent.prompt(briefing, invent.Digest(), invent.IdeaOrder("invent", 4), 9000)]
     prompts.append(implement.prompt(briefing, order, [], 9000))
     with (
         serving(partial(replies.to_evolve, source)) as server,
