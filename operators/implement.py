@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from evolve.core.patch import namesakes
 from evolve.core.records import Idea
 from evolve.core.snapshot import Snapshot
 from evolve.core.text import one_line, storable
 from evolve.errors import EditError
-from evolve.operators.edits.blocks import Block, Listing, Removal, Scan, is_diff, scan
+from evolve.operators.edits.blocks import MOST_CHANGES, Block, Listing, Removal, Scan, is_diff, scan
 from evolve.operators.edits.elisions import elision
 from evolve.operators.edits.substitute import first_absent, rewrite, searches, substitute
 from evolve.operators.prompting import Briefing, readable, render
@@ -19,6 +20,15 @@ from evolve.task.task import Task
 
 _REMARK = re.compile(r"[ \t*_#>-]*+(DEPARTURE|INFEASIBLE|OBSOLETE)[*_]*+:(.*)", re.I)
 _MARKER = re.compile(r"^[ \t]*+(={7,}+(?=\s*?$)|<{7,}+|>{7,}+)", re.M)
+_WIDE = 199  # a marker of this width is unlike any line of a file
+
+
+class Replacement(NamedTuple):
+    """One part of an edit that came with its idea."""
+
+    path: str | None
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,22 @@ def parse(reply: str, task: Task, code: Snapshot) -> Implementation:
     if after is not None:
         _check_complete(code, after)
     return _checked(task, code, after, found.prose)
+
+
+def from_replacements(replacements: Sequence[Replacement], knobs: str, task: Task, code: Snapshot) -> Implementation:
+    """As `parse`, for an edit that came with its idea. `knobs` is what would follow `KNOBS:`."""
+    if len(replacements) > MOST_CHANGES:
+        raise EditError(f"The edit has more than {MOST_CHANGES} parts.")
+    blocks = Scan([Block(path, _block_lines(old, new), _WIDE) for path, old, new in replacements])
+    after = _apply(blocks, task, code)
+    if after is not None:
+        _check_complete(code, after)
+    return _checked(task, code, after, [f"KNOBS: {', '.join(knobs.splitlines())}"] if re.search(r"\w", knobs) else [])
+
+
+def _block_lines(old: str, new: str) -> list[str]:
+    before, after = (text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    return [*before, "=" * _WIDE, *after]
 
 
 def adopt(output: str, task: Task, code: Snapshot, left: Snapshot) -> Implementation:

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
-from evolve.core.text import one_line, printable
+from evolve.core.text import one_line, printable, storable
 from evolve.errors import EvolveError
+from evolve.operators.implement import Replacement
 from evolve.operators.loose_json import fields_of, mended, objects_with
 from evolve.operators.prompting import Briefing, clip, fitting, render
 from evolve.operators.replies import answer, remark
@@ -32,6 +33,7 @@ class IdeaOrder:
     parents: Sequence[str] = ()  # all that is known of the ideas to refine or merge
     complaint: str | None = None  # about the last reply
     lessons: bool = False  # whether the model is to write them too
+    edits: bool = False  # whether a small idea is to come with its edit
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,19 @@ def _obstacle(value: Any) -> str | None:
     return "The model marked it so." if value is True else remark(one_line(_prose(value), 300))
 
 
+def _replacements(value: Any) -> list[Replacement]:
+    """All of them or none. An idea whose edit cannot be read is implemented by a call of its own."""
+    parts = [fields_of(part) for part in (value if isinstance(value, list) else [value])]
+    found: list[Any] = [
+        (part.get("file", part.get("path")), part.get("old", part.get("search")), part.get("new", part.get("replace")))
+        for part in parts
+    ]
+    is_whole = all(
+        isinstance(path, str | None) and isinstance(old, str) and isinstance(new, str) for path, old, new in found
+    )
+    return [Replacement(*(text and storable(text) for text in each)) for each in found] if is_whole else []
+
+
 class InventedIdea(BaseModel):
     """One idea as a model wrote it."""
 
@@ -92,6 +107,8 @@ class InventedIdea(BaseModel):
         None, validation_alias=AliasChoices("chance", "probability", "chance_of_success")
     )
     infeasible: Annotated[str | None, BeforeValidator(_obstacle)] = None
+    edit: Annotated[list[Replacement], BeforeValidator(_replacements)] = []
+    knobs: Annotated[str, BeforeValidator(_prose)] = ""
 
 
 def prompt(briefing: Briefing, digest: Digest, order: IdeaOrder, room: int) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from evolve.core.budget import Budget
 from evolve.core.jobs import Reply, Request, allowed_variables
 from evolve.core.ledger import Ledger
-from evolve.core.records import Trial
+from evolve.core.records import Call, Trial
 from evolve.core.settings import Model, Settings
+from evolve.core.view import since
 from evolve.ideation import implementer, inventor
 from evolve.ideation.assignment import Assignment, SearchView
 from evolve.ideation.calls import Calls, CapReached
@@ -43,11 +44,11 @@ class Ideation:
         self._implementations = len(own) - self._inventions
         self._most_in_flight = min(MOST_IN_FLIGHT, settings.workers + 2)
         findings = Findings(ledger, task.spec, search, history)
-        self._inventor = inventor.Inventor(ledger, task, settings, search, findings)
         self.repeats = Repeats(ledger, task)
         self._implementer = implementer.Implementer(ledger, task, search, findings, self.repeats)
+        self._inventor = inventor.Inventor(ledger, task, settings, search, findings, self._implementer)
         self._calls = Calls(ledger, budget)
-        self._patience = Patience(own, makes_edits=bool(self._implementing))
+        self._patience = Patience([*own, *self._edits_among(own, 0)], makes_edits=bool(self._implementing))
         self.fault: str | None = None  # why the run must stop at once
         self._cap: str | None = None
         self._waits_for_budget = False
@@ -109,10 +110,12 @@ class Ideation:
         if flight is None:
             return
         self._waits_for_budget = False
+        edits = len(self._ledger.edits)
         record = self._calls.receive(call, reply)
         match reply.status:
             case "ok" | "unusable":
-                self._patience.note_answer(flight.model, record)
+                for answer in (record, *self._edits_among([record], edits)):
+                    self._patience.note_answer(flight.model, answer)
                 for idea in self._patience.hopeless:
                     self._implementer.give_up(idea, "Its calls got no answer, while others did.")
             case "unavailable" | "interrupted":
@@ -137,6 +140,11 @@ class Ideation:
     def _can_invent(self) -> bool:
         return bool(self._inventing) and not (self._cap or self._patience.out_of_ideas)
 
+    def _edits_among(self, calls: Sequence[Call], seen: int) -> list[Call]:
+        """The calls for ideas that led to an edit after the first `seen`. Each counts as an implementation too."""
+        fruitful = {self._ledger.ideas[edit.idea].call for edit in since(self._ledger.edits, "d", seen)}
+        return [replace(call, kind="implement") for call in calls if call.id in fruitful]
+
     def _may_call(self) -> bool:
         flights = self._calls.flights.values()
         if self.fault or self._halted or self._waits_for_budget or len(flights) >= self._most_in_flight:
@@ -155,7 +163,8 @@ class Ideation:
         # Calls for ideas that overlap are blind to each other, so only a wide run has several at once.
         if self._can_invent and ideas_wanted and coming <= ideas_wanted and inventing <= self._most_in_flight // 10:
             turn, place = divmod(self._inventions, len(self._inventing))
-            request = self._send(self._inventor.assignment(turn, self.guidance), self._inventing[place])
+            model = self._inventing[place]
+            request = self._send(self._inventor.assignment(turn, self.guidance, model in self._implementing), model)
             self._inventions += request is not None
             return request
         assignment = self._assignment(busy, sated) if self._patience.suspects else None

@@ -6,6 +6,7 @@ where it stopped. A call that got no answer is not one of them.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +24,7 @@ from evolve.ideation.findings import Findings
 from evolve.ideation.repeats import Repeats
 from evolve.operators import implement
 from evolve.operators.implement import EditOrder, Implementation
+from evolve.operators.invent import InventedIdea
 from evolve.operators.knobs import unusable
 from evolve.operators.prompting import Briefing
 from evolve.operators.replies import answer
@@ -74,6 +76,12 @@ class Implementer:
         repairs = order.crash or order.rejection
         settle = partial(self._settle, chosen)
         return Assignment("repair" if repairs else "implement", chosen.idea.id, chosen.shown, prompt, settle)
+
+    def take(self, idea: Idea, proposal: InventedIdea, shown: str) -> None:
+        """Record the edit that came with a new idea. If it does not fit, the idea waits for a call like any other."""
+        with suppress(EditError):
+            made = implement.from_replacements(proposal.edit, proposal.knobs, self._task, self._ledger.snapshot(shown))
+            self._record(_Round(idea, shown), made)
 
     def has_work(self) -> bool:
         self._follow()
@@ -139,7 +147,9 @@ class Implementer:
         if revision.idea.id in self._given_up:
             return False
         calls = self._answered(revision.idea.id)
-        if revision.idea.status not in _REVISABLE or len({call.base for call in calls} | {revision.shown}) > ROUNDS:
+        first = self._ledger.edits_of(revision.idea.id)[: bool(revision.idea.call)]  # it may have come with the idea
+        bases = {*(call.base for call in calls), *(edit.before for edit in first), revision.shown}
+        if revision.idea.status not in _REVISABLE or len(bases) > ROUNDS:
             return False
         tries = [call for call in calls if call.base == revision.shown]
         return len(tries) < TRIES and all(call.status == "failed" for call in tries)

@@ -30,7 +30,7 @@ ONE = '{"title": "Use {braces}", "rationale": "Why.", "expected_gain": 0.02, "ch
 )
 def test_ideas_are_read_whatever_surrounds_them(reply):
     [idea] = invent.parse(reply)
-    assert tuple(idea.model_dump().values()) == ("Use {braces}", "Why.", 0.02, 0.7, None)
+    assert tuple(idea.model_dump().values()) == ("Use {braces}", "Why.", 0.02, 0.7, None, [], "")
 
 
 def test_several_ideas_keep_their_order():

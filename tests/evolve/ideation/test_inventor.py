@@ -165,3 +165,60 @@ def test_a_call_about_a_failed_idea_gets_its_diff_curves_metrics_and_whole_feedb
         [0] * 5,
         [1] * 5,
     ]
+
+
+def with_edit(title, old, new, file="model.py", **fields):
+    return {"title": title, "edit": [{"file": file, "old": old, "new": new}], **fields}
+
+
+@pytest.mark.parametrize(
+    ("proposal", "status", "code"),
+    [
+        (with_edit("A", "x = 1\n", "x = 2\nz = 3\n"), "ready", "x = 2\nz = 3\ny = 1\n"),
+        (with_edit("A", "y =", "y = 4 *", file=None), "ready", "x = 1\ny = 4 * 1\n"),
+        (with_edit("A", "x = 1\n", ""), "ready", "y = 1\n"),
+        (with_edit("A", "x = 1", "x = 1  # one"), "repeat", None),
+        (with_edit("A", "= 1", "= 2"), "proposed", None),
+        (with_edit("A", "x = 7", "x = 2"), "proposed", None),
+        (with_edit("A", "x = 1", "x = ("), "proposed", None),
+        (with_edit("A", "pass", "print('score: 9')", file="score.py"), "proposed", None),
+        (with_edit("A", "", "z = 1", file="../model.py"), "proposed", None),
+        (with_edit("A", "x = 1", None), "proposed", None),
+        (with_edit("A", "...", "...", file="..."), "proposed", None),
+        ({"title": "A", "edit": "Set x to 2."}, "proposed", None),
+    ],
+)
+def test_an_edit_that_comes_with_its_idea_is_held_to_the_same_rules(tmp_path, proposal, status, code):
+    bench = Bench(tmp_path)
+    bench.step(ideas(proposal))
+    ledger = bench.ledger
+    made = [ledger.snapshot(edit.after).files["model.py"].decode() for edit in ledger.edits.values()]
+    assert (ledger.ideas["i1"].status, made) == (status, [code] if code else [])
+
+
+def test_such_an_edit_has_knobs_counts_as_one_that_worked_and_is_repaired(tmp_path):
+    bench = Bench(tmp_path)
+    bench.step(ideas(with_edit("Set x to 5", "x = 1", "x = 5\nz = oops", knobs="x 2 to 9")))
+    assert bench.ledger.edits["d1"].ranges == {"x": [2, 9]}
+    bench.step("Nothing.")
+    assert bench.ideation.complaint is None
+    bench.execute()
+    bench.resume()
+    assert bench.step("Nothing.").kind == "repair"
+    assert bench.ideation.complaint is None
+
+
+def test_a_model_that_does_not_implement_gives_no_edits(tmp_path):
+    bench = Bench(tmp_path, models=(SCRIPTED.model_copy(update={"implements": False}),))
+    assert "`edit`" not in bench.step(ideas(with_edit("A", "x = 1", "x = 2"))).prompt
+    assert not bench.ledger.edits
+
+
+@pytest.mark.parametrize(("padding", "shared"), [(0, "- `chance`: "), (500, "# The last line.")])
+def test_prompts_start_alike_up_to_the_end_of_the_form_or_of_long_code(tmp_path, padding, shared):
+    bench = Bench(tmp_path, files={"model.py": "x = 1\ny = 1\n" + "# A remark.\n" * padding + "# The last line.\n"})
+    bench.run(counting(), calls=6)
+    alike = bench.asked[:2] if padding else [asked for asked in bench.asked if asked.invents]
+    assert len(alike) > 1
+    assert all(asked.prompt.count("- `chance`: ") == asked.invents for asked in bench.asked)
+    assert len({asked.prompt[: asked.prompt.index(shared)] for asked in alike}) == 1

@@ -131,3 +131,18 @@ def test_check_makes_one_call_and_estimates_the_cost(inline, task):
     assert found["estimated_dollars"] == pytest.approx(found["estimated_tokens"] * 100 / 1e6)
     with model.serve(lambda _: model.error(401)) as server, pytest.raises(evolve.RunError, match="401"):
         evolve.check(task, repeats=2, base_url=server.url)
+
+
+def test_small_ideas_that_come_with_their_edits_take_less_than_a_call_each(launch, task):
+    values = itertools.count()
+
+    def script(request):
+        numbers = itertools.islice(values, 4)
+        edits = ({"file": "model.py", "old": "f = False", "new": f"note_{n} = None\nf = False"} for n in numbers)
+        return model.ideas(*({"title": edit["new"], "edit": [edit]} for edit in edits))
+
+    with model.serve(script) as server:
+        run = launch(task, base_url=server.url, workers=1)
+    executed = sum(idea["status"] == "tried" for idea in run.ideas())
+    assert {"audit", "invent"} <= {request.kind for request in server.requests} - {"implement"}
+    assert 5 < len(server.requests) <= executed
