@@ -161,7 +161,7 @@ def _idea(view: View, idea: Document, limit: int) -> Document:
 
 def _facts(idea: Document) -> Iterable[str]:
     gain, chance = idea["forecast"]["gain"], idea["forecast"]["chance"]
-    yield f"Idea {idea['id']}, from {idea['source']}."
+    yield f"Idea {idea['id']}, source: {idea['source']}."
     if idea["knobs"]:
         yield f"In the best candidate it is tuned to {wording.tuned(idea['knobs'])}."
     if idea["parents"]:

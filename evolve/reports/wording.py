@@ -112,7 +112,10 @@ def titled(title: str, knobs: Mapping[str, float], limit: int | None = None) -> 
 
 
 def shares(changes: Sequence[Mapping[str, Any]], noise: float | None = None) -> list[str]:
-    """Each idea's share and then their sum, to the same decimal place. Empty unless every idea has a share."""
+    """Each idea's share and then their sum, to the same decimal place. Empty unless every idea has a share.
+
+    `noise` is that of the sum.
+    """
     parts = [change["share"] for change in changes]
     if not parts or None in parts:
         return []
@@ -120,7 +123,7 @@ def shares(changes: Sequence[Mapping[str, Any]], noise: float | None = None) -> 
     if not 1e-4 <= (largest := max(map(abs, parts))) < 1e6:
         return list(map(signed, parts))
     places = max(0, 2 - math.floor(math.log10(largest)))
-    places = min(places, max(0, _places(noise))) if noise and math.isfinite(noise) else places
+    places = min(places, max(0, _places(noise / len(changes)))) if noise and math.isfinite(noise) else places
     return [f"{round(part, places) + 0.0:+.{places}f}" for part in parts]
 
 
