@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import evolve
 from evolve.api.report import report, ui
-from evolve.core.records import BASELINE, Credit, Gain, Verdict
+from evolve.core.records import BASELINE, Credit, Gain, Lesson, Verdict
 from evolve.store.store import Store
 from tests.support import commands
 from tests.support import model_server as model
@@ -71,6 +71,9 @@ def won(folder):
     best = run.attempt("Warm up", 1.8, on=first)
     run.propose("Ask raters", status="unimplemented", reason="No edit applied.")
     credits = [Credit("i1", "ablated", 0.5, 0.4, 0.6, share=0.6), Credit("i3", "estimated", -0.5, -0.7, -0.3)]
+    run.ledger.put(Lesson("l1", "Width is idle.", ("e1",), "gpt", "revised"))
+    run.ledger.put(Lesson("l2", "Width pays.", ("e2", "e4"), "gpt", replaces=("l1",)))
+    run.ledger.put(Lesson("l3", "Decay hurts.", ("e3",), "gpt", inherited_from="old"))
     run.execute(first, 1.6, output="a later log")
     verdict = Verdict(best, 1.8, (GAIN,), confirmed=True, confirmations=1, simpler=first)
     return run.save([*credits, Credit("i4", "entangled", share=0.15)], verdict=verdict)
@@ -105,6 +108,10 @@ def test_the_page_gives_the_verdict_then_the_evidence_and_requests_nothing(page,
     expect(page.locator("#fates button")).to_have_text(
         ["all 5", "kept 2", "crashed 1", "made it worse 1", "not implemented 1"]
     )
+    expect(page.locator("#lessons li")).to_have_text(
+        ["Width pays. From e2, e4, by gpt.", "Decay hurts. From e3 of run old, by gpt."]
+    )
+    expect(page.locator("#lessons a")).to_have_text(["e2", "e4"])
     expect(page.locator("#cost")).to_contain_text("0:00:12")
     for chart in ("progress", "forecast", "lineage"):
         expect(page.locator(f"#{chart}-chart .scatterlayer .point").first).to_be_attached()
@@ -133,6 +140,7 @@ def test_text_from_the_run_stays_text(page, show, tmp_path):
     fields = {"rationale": MARKUP, "source": MARKUP, "code": f"# {MARKUP}", "output": MARKUP, "expected_gain": 1}
     best = run.attempt("<b>bold</b>&amp;%{x}", {"<b>m</b>": 2}, **fields)
     run.attempt(MARKUP, MARKUP)
+    run.ledger.put(Lesson("l1", MARKUP, ("e1",), MARKUP, inherited_from=MARKUP))
     credits = [Credit("i1", "estimated", 1, 0, 2)]
     show(run.save(credits, "failed", verdict=Verdict(best, notes=(MARKUP,)), stop_reason=MARKUP, warnings=(MARKUP,)))
 
@@ -143,7 +151,7 @@ def test_text_from_the_run_stays_text(page, show, tmp_path):
     page.mouse.click(*where)
     expect(page.locator("#drawer li").first).to_have_text("<b>bold</b>&amp;%{x}")
     page.locator("#drawer li a").first.click()
-    for part in ("#verdict", "#ideas", "#winner .diff", "#drawer .prose", "#drawer .diff", "#drawer .log"):
+    for part in ("#verdict", "#lessons", "#ideas", "#winner .diff", "#drawer .prose", "#drawer .diff", "#drawer .log"):
         expect(page.locator(part)).to_contain_text(MARKUP[:55])
     assert page.locator("img, b, a[href]:not([href^='#'])").count() == 0
     assert page.evaluate("window.ran") is None
