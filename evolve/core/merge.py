@@ -1,7 +1,8 @@
 """The three-way merge that moves an edit onto another candidate, or takes it out again.
 
 Unlike git's merge, it accepts changes on neighbouring lines, two insertions at one place, and two changes that swap
-different words of one line. A clean merge can still be wrong, so its result is parsed and then executed.
+different words of one line. Where changes to prose still collide, it merges them by sentence. A clean merge can still
+be wrong, so its result is parsed and then executed.
 """
 
 import re
@@ -10,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evolve.core.diff import changes, split
+from evolve.core.sentences import Prose, is_prose, spelled
 from evolve.core.snapshot import Snapshot
 from evolve.core.source import Source
 
@@ -74,27 +76,62 @@ def _merge_with_nul(path: str, *sides: Source) -> bytes:
 
 
 def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
-    lines = base.split(b"\n")
+    lines, sides = tuple(base.split(b"\n")), [set(hunks(base, side)) for side in (ours, theirs)]
     merged: list[Hunk] = []
-    for hunk in sorted({*hunks(base, ours), *hunks(base, theirs)}):
+    for group in _touching(sorted(sides[0] | sides[1])):
+        try:
+            merged += _reconciled(path, lines, group)
+        except Conflict:
+            start, end = group[0].start, max(hunk.end for hunk in group)
+            versions = (_patched(lines, sorted(side.intersection(group)), start, end) for side in (set(), *sides))
+            merged.append(Hunk(start, end, _merge_prose(path, *map(Prose, versions))))
+    result = b"\n".join(_patched(lines, merged, 0, len(lines)))
+    if _defines_twice(base, ours, theirs, result):
+        raise Conflict(path)
+    return result
+
+
+def _merge_prose(path: str, base: Prose, ours: Prose, theirs: Prose) -> Lines:
+    if not is_prose(base, ours, theirs):
+        raise Conflict(path)
+    old, keys = b"\n".join(base.keys), tuple(base.keys)
+    changed = sorted({hunk for side in (ours, theirs) for hunk in hunks(old, b"\n".join(side.keys))})
+    return tuple(spelled(_patched(keys, _reconciled(path, keys, changed), 0, len(keys)), base, ours, theirs))
+
+
+def _touching(ordered: list[Hunk]) -> list[list[Hunk]]:
+    """Groups of hunks with no unchanged line between them. Wrapping a paragraph anew changes a whole such group."""
+    groups: list[list[Hunk]] = []
+    end = -1
+    for hunk in ordered:
+        if hunk.start > end:
+            groups.append([])
+        groups[-1].append(hunk)
+        end = max(end, hunk.end)
+    return groups
+
+
+def _reconciled(path: str, lines: Lines, ordered: list[Hunk]) -> list[Hunk]:
+    """The hunks of both sides as ones that do not overlap, or `Conflict`."""
+    merged: list[Hunk] = []
+    for hunk in ordered:
         last = merged[-1] if merged else None
         if last and (last.start, last.end) == (hunk.start, hunk.end):
-            merged[-1] = hunk._replace(
-                lines=_combine(path, tuple(lines[hunk.start : hunk.end]), last.lines, hunk.lines)
-            )
+            merged[-1] = hunk._replace(lines=_combine(path, lines[hunk.start : hunk.end], last.lines, hunk.lines))
         elif last and hunk.start < last.end:
             raise Conflict(path)
         else:
             merged.append(hunk)
+    return merged
+
+
+def _patched(lines: Lines, ordered: list[Hunk], start: int, end: int) -> list[bytes]:
+    """The lines from `start` up to `end`, with these hunks applied."""
     pieces: list[bytes] = []
-    position = 0
-    for hunk in merged:
-        pieces += [*lines[position : hunk.start], *hunk.lines]
-        position = hunk.end
-    result = b"\n".join(pieces + lines[position:])
-    if _defines_twice(base, ours, theirs, result):
-        raise Conflict(path)
-    return result
+    for hunk in ordered:
+        pieces += [*lines[start : hunk.start], *hunk.lines]
+        start = hunk.end
+    return [*pieces, *lines[start:end]]
 
 
 def _defines_twice(base: bytes, ours: bytes, theirs: bytes, result: bytes) -> bool:

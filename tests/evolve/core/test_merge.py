@@ -1,3 +1,7 @@
+from functools import reduce
+from itertools import permutations
+from textwrap import fill
+
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -116,3 +120,63 @@ def test_utf16_text_is_merged_and_a_binary_file_is_not():
     assert apply(base, one, other) == both
     with pytest.raises(Conflict):
         merged(b"a\nb\nc\0\n", b"A\nb\nc\0\n", b"a\nB\nc\0\n")
+
+
+PARAGRAPH = "You sort a shop's mail. Read each message with care. Pick one desk! End with the desk's name."
+REWRITES = [
+    ("You sort a shop's mail.", "You are the clerk who sorts the mail of a bicycle shop."),
+    ("with care.", "twice, and note what its writer wants."),
+    ("Pick one desk! ", ""),
+    ("the desk's name.", "the name of the desk, in small letters."),
+]
+LAYOUTS = {
+    "one line": "{}\n".format,
+    "no last line end": str,
+    "windows": "# Role\r\n\r\n{}\r\n".format,
+    "string": 'import os\nPROMPT = "{}"\n'.format,
+    "item": "Rules:\n- {}\n- Be kind.\n".format,
+}
+
+
+def rewritten(*changes):
+    return reduce(lambda text, change: text.replace(*change), changes, PARAGRAPH)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_changes_to_different_sentences_combine_and_come_out_again(layout):
+    addition = ("desk's name.", "desk's name. Refunds go to billing.")
+    for one, other in [*permutations(REWRITES, 2), (addition, REWRITES[0]), (REWRITES[1], addition)]:
+        base, theirs, ours, both = (layout(rewritten(*each)) for each in ((), [one], [other], [one, other]))
+        assert merged(base, theirs, ours) == both
+        assert merged(theirs, base, both) == ours
+
+
+def test_a_paragraph_that_was_wrapped_anew_merges_too():
+    for one, other in permutations(REWRITES, 2):
+        sides = (fill(rewritten(*each), 30) for each in ((), [one], [other]))
+        assert merged(*sides).split() == rewritten(one, other).split()
+
+
+@pytest.mark.parametrize(
+    ("sides", "both"),
+    [
+        (("Be kind.", "Be kind. Be brief.", "Be kind. Ask back."), "Be kind. Ask back. Be brief."),
+        (("Be kind.", "Be brief. Be kind.", "Ask back. Be kind."), "Ask back. Be brief. Be kind."),
+        (("读题。作答。", "仔细读题。作答。", "读题。简短作答。"), "仔细读题。简短作答。"),
+    ],
+)
+def test_sentences_that_both_sides_add_are_both_kept(sides, both):
+    assert merged(*sides) == both
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        ("Be kind. Be brief.", "Be kind. Use one word only.", "Be kind. Explain all."),
+        ("y = f(x)  # Do it.", "y = f(g(x))  # Do it.", "y = f(x) + 1  # Do it."),
+        ("a = 1. + 2. + b", "a = 1. * x + 2. + b", "a = 1. + 2. + b * c"),
+    ],
+)
+def test_two_versions_of_one_sentence_or_statement_conflict(sides):
+    with pytest.raises(Conflict):
+        merged(*sides)
