@@ -5,9 +5,11 @@ from __future__ import annotations
 import atexit
 import importlib
 import json
+import math
 import os
 import pickle
 import sys
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -16,7 +18,10 @@ from evolve.evaluators.sandbox.protocol import FunctionCall
 
 FEEDBACK = "feedback"
 ERROR = "error"
+EXAMPLES = "examples"
 MAX_FEEDBACK = 4000  # characters
+MAX_EXAMPLES = 1000
+_EXAMPLE_NAME, _EXAMPLE_FEEDBACK, _ALL_EXAMPLES_FEEDBACK = 60, 1000, 60_000  # characters
 
 
 def call(order: FunctionCall, result: int) -> int:
@@ -115,7 +120,41 @@ def _plain(value: Any) -> object:
         number = _number(value)
         return ("None" if value is None else f"a {type(value).__name__}") if number is None else number
     texts = {key: value[key][:MAX_FEEDBACK] for key in (FEEDBACK, ERROR) if isinstance(value.get(key), str)}
-    return {**{str(key): _number(item) for key, item in value.items()}, **texts}
+    examples = {EXAMPLES: found} if (found := plain_examples(value.get(EXAMPLES))) else {}
+    return {**{str(key): _number(item) for key, item in value.items()}, **texts, **examples}
+
+
+def plain_examples(value: Any, first: int = 1) -> dict[str, dict[str, Any]]:
+    """The "score" and the "feedback" of each example that has a finite score, by its name, cut to the limits.
+
+    `value` maps names to examples, or lists examples; those without an "id" are then numbered from `first`.
+    An example is a number, or a mapping with those keys.
+    """
+    value = value.tolist() if hasattr(value, "tolist") else value
+    named = (
+        value.items()
+        if isinstance(value, Mapping)
+        else enumerate(value, first)
+        if isinstance(value, (list, tuple))
+        else ()
+    )
+    found: dict[str, dict[str, Any]] = {}
+    for key, item in named:
+        fields = item if isinstance(item, Mapping) else {"score": item}
+        name, score = fields.get("id", key), _number(fields.get("score"))
+        if score is not None and math.isfinite(score) and len(found) < MAX_EXAMPLES:
+            name = int(name) if isinstance(name, float) and name.is_integer() else name
+            found[_short_name(str(name))] = {"score": score, FEEDBACK: str(fields.get(FEEDBACK) or "")}
+    with_feedback = sum(bool(fields[FEEDBACK]) for fields in found.values())
+    room = min(_EXAMPLE_FEEDBACK, _ALL_EXAMPLES_FEEDBACK // max(1, with_feedback))
+    return {name: {**fields, FEEDBACK: fields[FEEDBACK][:room]} for name, fields in found.items()}
+
+
+def _short_name(name: str) -> str:
+    """A name may be an example's whole text. A checksum keeps those apart that start alike."""
+    if len(name) <= _EXAMPLE_NAME:
+        return name
+    return f"{name[: _EXAMPLE_NAME - 9]}~{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def _number(value: Any) -> float | None:

@@ -44,6 +44,7 @@ def printed(output: Stream, errors: Stream) -> Readings:
     readings = Readings({name: reading for name, reading in found.items() if reading}, errors.extras)
     readings.extras.note_all(output.extras.values)
     readings.extras.feedback = output.extras.feedback or errors.extras.feedback
+    readings.extras.examples = output.extras.examples or errors.extras.examples
     return readings
 
 

@@ -10,7 +10,7 @@ from evolve.core.tables import MAX_TABLE_BYTES, Row, Table, keyword, parse_table
 from evolve.core.text import decode, one_line
 from evolve.errors import InputError
 from evolve.evaluators.execution.workspace import Area, is_regular
-from evolve.evaluators.sandbox.function import FEEDBACK
+from evolve.evaluators.sandbox.function import EXAMPLES, FEEDBACK, plain_examples
 from evolve.evaluators.scores.lines import nested
 from evolve.evaluators.scores.numbers import parse_json, quantity
 from evolve.evaluators.scores.readings import Reading, Readings, last_of
@@ -57,7 +57,10 @@ def _read_file(path: str, text: str, wanted: Sequence[str], readings: Readings) 
     if text.startswith(("{", "[")) or path.lower().endswith((".json", ".jsonl", ".ndjson")):
         whole, records = _json(path, text)
         reports = {name: list(_json_reports(path, whole, records, name)) for name in wanted}
-        for name, value in islice(_leaves(records[-1]), 100 * MAX_METRICS):
+        last = records[-1]
+        if isinstance(last, dict) and (examples := plain_examples(last.get(EXAMPLES))):
+            readings.extras.examples, last = examples, {**last, EXAMPLES: None}
+        for name, value in islice(_leaves(last), 100 * MAX_METRICS):
             if isinstance(value, str) and name.lower().endswith((FEEDBACK, "error")):
                 readings.extras.note(FEEDBACK, f"{readings.extras.feedback}\n{value}")
             else:

@@ -1,10 +1,10 @@
 """Turns what a process that ended well has reported into its outcome: a score, or the reason why there is none."""
 
 from evolve.core.jobs import Job, Outcome
-from evolve.core.text import one_line
+from evolve.core.text import one_line, printable
 from evolve.evaluators.execution.secrets import Secrets
 from evolve.evaluators.execution.workspace import Area
-from evolve.evaluators.sandbox.function import ERROR
+from evolve.evaluators.sandbox.function import ERROR, FEEDBACK, plain_examples
 from evolve.evaluators.scores import advice, results
 from evolve.evaluators.scores.numbers import parse_json
 from evolve.evaluators.scores.readings import Reading, Readings, returned
@@ -60,6 +60,7 @@ class Scorer:
         )
         problem = next(filter(None, problems), None)
         found = {name: named[name] for name in self._required if name in named}
+        examples = {one_line(name): each for name, each in plain_examples(readings.extras.examples).items()}
         return Outcome(
             "failed" if problem else "ok",
             readings.metrics(),
@@ -69,6 +70,8 @@ class Scorer:
             lines={name: reading.line for name, reading in found.items() if reading.line},
             curve=self.curve(readings),
             reports=named.get(self.wanted[0], Reading()).reports,
+            examples={name: each["score"] for name, each in examples.items()},
+            example_feedback={name: printable(each[FEEDBACK]) for name, each in examples.items() if each[FEEDBACK]},
         )
 
     def _absent(self, name: str, readings: Readings, output: str | None) -> str:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from evolve.core.text import one_line, printable
-from evolve.evaluators.sandbox.function import FEEDBACK, MAX_FEEDBACK
+from evolve.evaluators.sandbox.function import EXAMPLES, FEEDBACK, MAX_EXAMPLES, MAX_FEEDBACK, plain_examples
 from evolve.evaluators.scores.lines import Name
 from evolve.evaluators.scores.numbers import parse_json, plain_number
 from evolve.evaluators.scores.patterns import Pattern
@@ -14,6 +15,7 @@ from evolve.task import validity
 MAX_METRICS = 100  # besides those that the task names
 MAX_NAME = 80
 WINDOW = 2**20  # the longest line, and how much of the end is read for metrics that the task does not name
+EXAMPLES_LINE = re.compile(rf'(?:\{{ *")?{EXAMPLES}"? *[:=] *[\[{{]')
 
 _MOST_FIGURES = 50  # that one name is followed for
 _SAMPLED_LINES = 200  # of each part of a huge log, for the curve
@@ -27,15 +29,18 @@ Figures = dict[tuple[Place, tuple[str, str, int]], Series]
 
 
 class OtherMetrics:
-    """The feedback, and the last value of each metric that the task does not name."""
+    """The feedback, the examples, and the last value of each metric that the task does not name."""
 
     def __init__(self) -> None:
         self.values: dict[str, float] = {}
         self.feedback = ""
+        self.examples: dict[str, dict[str, Any]] = {}  # as `plain_examples` gives them
 
     def note(self, name: str, value: object) -> None:
         if isinstance(value, str) and name.casefold() == FEEDBACK:
             self.feedback = printable(value.strip()[:MAX_FEEDBACK])
+        elif name == EXAMPLES and isinstance(value, list | dict) and len(self.examples) < MAX_EXAMPLES:
+            self.examples |= plain_examples(value, len(self.examples) + 1)
         elif isinstance(value, float | bool) and 0 < len(name) <= MAX_NAME and one_line(name) == name:
             self.values.pop(name, None)
             self.values[name] = float(value)
@@ -49,6 +54,8 @@ class OtherMetrics:
     def note_line(self, line: str) -> None:
         if isinstance(values := _as_json(line), dict):
             self.note_all(values)
+        elif start := EXAMPLES_LINE.match(line):
+            self.note(EXAMPLES, parse_json(line[start.end() - 1 :]))
         elif pair := _PAIR.fullmatch(line):
             value = plain_number(text := pair[2].strip())
             self.note(pair[1].strip(), text if value is None else value)
@@ -137,7 +144,8 @@ def _by_name(name: Name, text: str, sample: bool) -> Iterator[Report]:
         places = sorted({*thinned(places, _SAMPLED_LINES), *places[-_LAST_LINES:], *leading[-_LAST_LINES:]})
     for place in places:
         line = lines[place].strip()
-        yield from name.reports(line, _as_json(line))
+        examples = EXAMPLES_LINE.match(line)  # an example's score or feedback is no report of a metric
+        yield from name.reports(examples[0] if examples else line, _as_json(line))
 
 
 def _as_json(line: str) -> object:

@@ -87,6 +87,8 @@ def _execution(execution: Document) -> None:
     _block("Read from", "\n".join(f"  {name}: {line}" for name, line in execution["lines"].items()))
     _block("Curve", " ".join(f"{value:.4g}" for value in execution["curve"]) if len(execution["curve"]) > 1 else None)
     _block("Feedback", execution["feedback"])
+    examples = (f"{each['id']}: {each['score']:.5g}  {one_line(each['feedback'])}" for each in execution["examples"])
+    _block("Examples", "\n".join(f"  {line.rstrip()}" for line in examples))
     _block("The end of its output" + " so far" * (execution["status"] == "running"), execution["output"] or "(none)")
 
 

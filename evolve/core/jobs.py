@@ -95,6 +95,8 @@ class Outcome:
     lines: dict[str, str] = field(default_factory=dict)  # as in `Log`
     curve: tuple[float, ...] = ()
     reports: int = 0
+    examples: dict[str, float] = field(default_factory=dict)
+    example_feedback: dict[str, str] = field(default_factory=dict)
     bound: float | None = None  # as in `Execution`
     seconds_saved: float = 0.0
     usage: Usage | None = None

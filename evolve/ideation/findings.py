@@ -9,8 +9,11 @@ from evolve.core.attempts import SEARCHED, Attempt, attempt_or_stop
 from evolve.core.ledger import Ledger
 from evolve.core.records import BARRED, BASELINE, TRY, Candidate, Credit, Execution, Idea, Lesson, Log, Trial
 from evolve.core.snapshot import Snapshot
+from evolve.core.specialists import Specialists
 from evolve.core.text import one_line, printable
 from evolve.evaluators.sandbox.function import MAX_FEEDBACK
+from evolve.evaluators.scores.stream import EXAMPLES_LINE
+from evolve.ideation import examples
 from evolve.ideation.assignment import SearchView, is_stale
 from evolve.ideation.lessons import standing
 from evolve.operators.audit import rows_of
@@ -23,6 +26,8 @@ _NEWS_DIFF, _NEWS_FEEDBACK = 4000, 16_000  # characters that those ideas share
 _FULL_DIFF = 4000
 _LATEST = 16  # ideas told with their results
 _CURVE_POINTS = 8
+_SPECIALISTS, _SPECIALIST_DIFF = 2, 2000
+_LONGEST_LINE = 1000
 _LEADERS = 8
 _LISTED = 60  # ideas told by title, in any one section
 _METRICS = 8
@@ -49,6 +54,7 @@ class Findings:
         self._fitness = spec.fitness
         self._objective = spec.fitness.objectives[0]
         self._search = search
+        self._specialists = Specialists(ledger, self._objective)
         self._history = _history(history)
         self._read_at = -1
         self._credits: dict[str, Credit] = {}
@@ -71,6 +77,12 @@ class Findings:
             "Tried before this run, perhaps on other code (changes are positive when better)": self._history,
             "Lessons so far, which a model wrote and which may be wrong": map(_lesson, standing(self._ledger)[::-1]),
             "The last output of the current code": self._output(base),
+            "The examples on which it did worst, with their scores": self._failures(base),
+            "Other code that is the best on some examples, and may hold what the current code lacks": (
+                line
+                for pair in self._best_elsewhere(base).items()
+                for line in self._specialist(base, *pair).split("\n")
+            ),
             "Ideas that the current code was built from, newest first; later ones may have replaced earlier ones or "
             "tuned their values (effects are against the code without the idea, and positive when better)": map(
                 self._brief, held[:_LISTED]
@@ -111,6 +123,12 @@ class Findings:
         ideas = (self._ledger.ideas[idea] for idea in self._ranking if idea not in held)
         return (idea for idea in ideas if idea.status not in BARRED)
 
+    def specialities(self, base: Candidate) -> list[Idea]:
+        """The ideas that `base` lacks, of the candidates that are the best on some examples."""
+        held = self._ledger.ideas_in(base.id)
+        theirs = (idea for candidate in self._best_elsewhere(base) for idea in self._ledger.ideas_in(candidate)[::-1])
+        return list(dict.fromkeys(idea for idea in theirs if idea not in held))
+
     def effect(self, idea: str) -> float:
         credit = self._credits.get(idea)
         return (credit and credit.effect) or 0.0
@@ -133,7 +151,25 @@ class Findings:
         reason, log = execution.reason or "", self._ledger.log(execution.id)
         if self._fitness.hidden and not reason.startswith("The command"):
             return reason and "The judge gave no score.", replace(log, output="")
+        if log.examples:  # they are told elsewhere. A very long line is most likely the end of their report.
+            lines = log.output.split("\n")
+            rest = (line for line in lines if len(line) < _LONGEST_LINE and not EXAMPLES_LINE.match(line))
+            log = replace(log, output="\n".join(rest))
         return reason, log
+
+    def _failures(self, base: Candidate) -> list[str]:
+        logs = (self._ledger.log(execution.id) for execution in self._successes(base.id)[-1:])
+        return [line for log in logs for line in examples.failures(log, self._objective, MAX_FEEDBACK)]
+
+    def _best_elsewhere(self, base: Candidate) -> dict[str, list[str]]:
+        return self._specialists.beside(base.id, lambda other: not self._ledger.is_barred(other), _SPECIALISTS)
+
+    def _specialist(self, base: Candidate, candidate: str, wins: Sequence[str]) -> str:
+        ledger, last = self._ledger, self._successes(candidate)[-1]
+        diff = _changed_lines(ledger.snapshot(base.snapshot), ledger.snapshot(ledger.candidates[candidate].snapshot))
+        score = _listed({self._objective.name: last.metrics[self._objective.name]})
+        heading = f"- The code of {last.id}, with {score}, is the best on: {examples.named(wins)}"
+        return "\n  ".join([heading, *_labelled({"Diff from the current code": clip(diff, _SPECIALIST_DIFF)})])
 
     def _tried_since(self, seen: int) -> list[Idea]:
         """The ideas whose attempts are among the executions after the first `seen`, newest first."""
@@ -171,6 +207,9 @@ class Findings:
             "Implemented differently": one_line(tried.edit.departure or "", 200),
             **({} if self._fitness.hidden or not parent else self._beside(execution, parent[0])),
             "Diff": clip(diff, diff_room),
+            **examples.differences(
+                log, ledger.log(parent[0].id) if parent else log, self._objective, feedback_room // 2
+            ),
             "Feedback": clip(log.feedback, feedback_room),
             "Output ends": tail(
                 self._telling(log.output, tried).strip(), diff_room // (2 if tried.change is None else 4)

@@ -76,12 +76,13 @@ class Inventor:
             return ()
         self._revisited.update(frozenset(idea.parents) for idea in since(self._ledger.ideas, "i", self._seen))
         self._seen = len(self._ledger.ideas)
-        contenders = list(islice(self._findings.contenders(base), _SHORTLIST))
+        specialities = self._findings.specialities(base)[:_SHORTLIST]
+        contenders = list(dict.fromkeys([*specialities, *islice(self._findings.contenders(base), _SHORTLIST)]))
         options: list[tuple[Idea, ...]] = [(idea,) for idea in contenders]
         if kind == "merge":
             # An idea that helps and yet stays out of the best code usually collides with one that is in it.
             held = sorted(self._ledger.ideas_in(base.id), key=lambda idea: -self._findings.effect(idea.id))
-            left_out = [idea for idea in contenders if self._findings.effect(idea.id) > 0]
+            left_out = [idea for idea in contenders if idea in specialities or self._findings.effect(idea.id) > 0]
             partners = [idea for idea in held[:2] if idea.status not in BARRED] + left_out[:2]
             options = [(one, other) for one, other in product(left_out, partners) if one.id != other.id]
         return next((ideas for ideas in options if frozenset(idea.id for idea in ideas) not in self._revisited), ())

@@ -16,6 +16,7 @@ from evolve.task.spec import TaskSpec
 
 # An execution is sent this many times in a row while its workers die. In a search, `losses.py` may send it again later.
 ATTEMPTS = 3
+_LOGGED = ("output", "feedback", "lines", "curve", "reports", "examples", "example_feedback")
 _MEASURED = (
     *("status", "metrics", "reason", "seconds", "cpu_seconds", "started_at", "node", "isolation", "forms"),
     *("bound", "seconds_saved"),
@@ -72,7 +73,7 @@ class Schedule:
             if execution.attempts < ATTEMPTS:
                 self._again.append(execution)
                 return
-        self.ledger.put(Log(name, outcome.output, outcome.feedback, outcome.lines, outcome.curve, outcome.reports))
+        self.ledger.put(Log(name, **{field: getattr(outcome, field) for field in _LOGGED}))
         self._finish(replace(execution, **{field: getattr(outcome, field) for field in _MEASURED}))
 
     def record(self, proposals: Iterable[Proposal]) -> Execution | None:

@@ -56,7 +56,11 @@ def _execution(reader: RunReader, identity: str) -> Document:
     execution = reader.one(Execution, identity)
     log = reader.find(Log, execution.id) or Log(execution.id)
     texts = {"output": log.output, "feedback": log.feedback, "lines": log.lines, "curve": list(log.curve)}
-    return execution_documents(reader, [execution])[0] | texts
+    examples = [
+        {"id": name, "score": score, "feedback": log.example_feedback.get(name, "")}
+        for name, score in log.examples.items()
+    ]
+    return execution_documents(reader, [execution])[0] | texts | {"examples": examples}
 
 
 def _call(reader: RunReader, identity: str) -> Document:

@@ -56,6 +56,7 @@ class SearchConfig:
     recalled_edits: int = 12  # edits that no member carries, and that children may take up again
     rated_starters: int = 96  # waiting starter ideas that the surrogate may rule out
     parents: int = 16  # the best members, which are bred from
+    specialists: int = 8  # further parents: the candidates that are the best on some of a scorer's examples
     caution: float = 0.3  # standard deviations by which an estimate is marked down for the ranking
     constraint_margin: float = 2.5  # standard deviations that a winner keeps clear of a noisy constraint's bound
     enough_repeats: int = 6  # from so many repeated executions on, they give the noise without the surrogate

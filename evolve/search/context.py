@@ -3,6 +3,7 @@
 from functools import cache
 
 from evolve.core.settings import Settings
+from evolve.core.specialists import Specialists
 from evolve.core.view import LedgerView
 from evolve.operators.build import ProgramBuilder
 from evolve.operators.genome import Gene, Genes
@@ -22,3 +23,4 @@ class SearchContext:
         self.assignment = cache(lambda root: assignment(*self.genes.snapshots(Gene(root))))  # what each edit sets
         self.builder = ProgramBuilder(ledger, self.genes)  # the code for a set of genes
         self.evidence = Evidence(ledger, spec.fitness, self.genes, self.config)  # each candidate's scores
+        self.specialists = Specialists(ledger, spec.fitness.objectives[0])  # who is the best on which examples

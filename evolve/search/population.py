@@ -25,7 +25,7 @@ class Population:
     def __init__(self, context: SearchContext, earlier: "Population | None" = None) -> None:
         self._evidence = evidence = context.evidence
         self._fitness = fitness = context.fitness
-        self._config = context.config
+        self._config, self._specialists = context.config, context.specialists
         self.results: int = len(evidence.touched)
         self.banned = evidence.banned
         objectives = len(fitness.objectives)
@@ -78,7 +78,9 @@ class Population:
     def parents(self) -> list[int]:
         """The rows worth breeding from, best first."""
         if not self.feasible or len(self.models) == 1:
-            return self.contenders[: self._config.parents]
+            best = self.contenders[: self._config.parents]
+            others = self._specialists.beside(self.best, set(self.ranking).__contains__, self._config.specialists)
+            return list(dict.fromkeys([*best, *(self.rows[candidate] for candidate in others)]))
         chosen = survivors(self._floors[self.contenders].tolist(), max(self._config.parents, len(self.front)))
         return [self.contenders[place] for place in chosen]
 

@@ -19,6 +19,9 @@ def members(context: SearchContext, shortlist: Iterable[str]) -> list[str]:
     if len(candidates) <= config.population:
         return candidates
     kept = {BASELINE, *_elite(context, [c for c in candidates if evidence.sound(c)])}
+    kept.update(
+        context.specialists.beside(BASELINE, set(filter(evidence.sound, candidates)).__contains__, config.specialists)
+    )
     others = (candidate for candidate in candidates if candidate not in kept)
     kept.update(
         nlargest(config.population - len(kept), others, key=lambda candidate: evidence.tallies[candidate].latest)

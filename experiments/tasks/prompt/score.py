@@ -29,14 +29,17 @@ def desk_for(message: str) -> str:
 def main() -> None:
     part = "held-out" if "--held-out" in sys.argv else "search"
     with open("messages.csv", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["part"] == part]
+        rows = [row | {"number": str(n)} for n, row in enumerate(csv.DictReader(file), 1) if row["part"] == part]
     rows = random.Random(int(os.environ.get("EVOLVE_SEED", "0"))).sample(rows, 20)
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(desk_for, (row["message"] for row in rows)))
-    mistakes = [(row, answer) for row, answer in zip(rows, answers, strict=True) if answer != row["desk"]]
-    told = (f"{row['message']!r} belongs to {row['desk']}, and went to {answer}." for row, answer in mistakes)
-    print("feedback:", " ".join(told) or "No mistakes.")
-    print(f"accuracy: {1 - len(mistakes) / len(rows):.2f}")
+    right = 0
+    for row, answer in zip(rows, answers, strict=True):
+        is_right = answer == row["desk"]
+        right += is_right
+        feedback = "" if is_right else f"{row['message']!r} belongs to {row['desk']}, and went to {answer}."
+        print("examples:", json.dumps({f"message {row['number']}": {"score": is_right, "feedback": feedback}}))
+    print(f"accuracy: {right / len(rows):.2f}")
 
 
 if __name__ == "__main__":

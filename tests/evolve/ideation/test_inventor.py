@@ -222,3 +222,20 @@ def test_prompts_start_alike_up_to_the_end_of_the_form_or_of_long_code(tmp_path,
     assert len(alike) > 1
     assert all(asked.prompt.count("- `chance`: ") == asked.invents for asked in bench.asked)
     assert len({asked.prompt[: asked.prompt.index(shared)] for asked in alike}) == 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_it_shows_failed_examples_and_refines_the_code_that_is_best_on_some(tmp_path, sign):
+    bench = Bench(tmp_path, TOML if sign > 0 else TOML.replace("maximize", "minimize"))
+    bench.ledger.put(Log("e1", examples={"a": 0, "b": sign}, example_feedback={"a": "Too low."}))
+    tried(bench, "Set y to 0", examples={"a": 0, "b": 0})
+    log = {"examples": {"a": sign, "b": 0}, "example_feedback": {"b": "Too high."}, "output": 'examples: {"a": 1}'}
+    tried(bench, "Set x to -9", **log)
+    bench.hunger = 99
+    bench.resume(models=(SCRIPTED.model_copy(update={"implements": False}),))
+    first, _, refining = (bench.step(ideas(f"Idea {n}")).prompt for n in range(3))
+    assert "with their scores\n\n- a: 0. Too low.\n\n" in first
+    assert f"Better on the examples: a\n  Worse on the examples: - b: 0 (was {sign}). Too high." in first
+    assert "is the best on: a\n  Diff from the current code:\n    -x = 1\n    +x = -9" in first
+    assert "examples: {" not in first
+    assert "- Set x to -9" in refining.partition("# Your job: refine")[2]
