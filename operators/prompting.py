@@ -19,9 +19,12 @@ from evolve.task.task import TASK_FILE, Task
 MOST_CONTEXT = 64_000
 MOST_HISTORY = 40_000
 ROOM = 80_000  # for the two together
+_MOST_CODE_FOR_AGENT = 40_000
 _MOST_GUIDANCE = 8_000
 _MOST_NAMES = 60
 _SHORTEST_EXCERPT = 200
+
+HISTORY_FOLDER = ".evolve/history"  # in a coding agent's copy of the task
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,17 @@ def render(template: str, briefing: Briefing, room: int, **job: Any) -> str:
         )
     )
     return storable(text)
+
+
+def for_agent(prompt: str, code: Snapshot, edits: bool, has_history: bool) -> str:
+    """A model's prompt, fitted to a coding agent. It tells of the agent's folder, and leaves large files to that."""
+    room = _MOST_CODE_FOR_AGENT
+    for path in sorted(code.files, key=lambda path: len(code.files[path])):
+        room -= len(code.files[path])
+        if room < 0 and (text := readable(code.files[path])):
+            prompt = prompt.replace(f"FILE: {path}\n{fenced(text)}", f"{path} is in your working directory.")
+    template = _templates().get_template("workplace.md")
+    return template.render(prompt=prompt, edits=edits, history=has_history and HISTORY_FOLDER)
 
 
 def readable(content: bytes) -> str | None:

@@ -15,6 +15,7 @@ from evolve.evaluators.execution.interpreter import Interpreter
 from evolve.evaluators.execution.site import Site
 from evolve.evaluators.sandbox import landlock
 from evolve.evaluators.sandbox.client import SCRATCH_PREFIX
+from evolve.llm import agents
 from evolve.task.globs import matches
 
 Rules = tuple[tuple[str, int], ...]
@@ -70,7 +71,11 @@ class Access:
         self._hidden = frozenset(hidden)
         self._scratch = _real(tempfile.gettempdir())
         databases = (site.origin / ".evolve", Path(".evolve"), *site.private)
-        self._private = frozenset(map(_real, (site.folder, site.origin / ".env", Path("~/.ray"), *databases)))
+        private = map(_real, (site.folder, site.origin / ".env", Path("~/.ray"), *databases))
+        # A coding agent's login is open only to a task that names that very path.
+        logins = {_real(path) for agent in agents.PROGRAMS for path in agents.logins(agent, os.environ)}
+        named = {locate(site, name) for name in site.spec.data + site.spec.sandbox.read + site.spec.sandbox.write}
+        self._private = frozenset(private) | {path for path in logins - named if path.exists()}
         self._runtime = self._runtime_rules(interpreters, variables)
 
     def rules(self, *, judge: bool = False, write: bool = True) -> Rules:

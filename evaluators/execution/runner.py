@@ -99,7 +99,7 @@ class Runner:
         self._rules: dict[Role, Rules] = {
             "candidate": access.rules(),
             "judge": access.rules(judge=True) if spec.fitness.judge else (),
-            "agent": access.rules(write=False) if spec.agent else (),
+            "agent": access.rules(write=False),
         }
         self._supervisor = self._start(names)
         self.has_loopback = self._supervisor.has_loopback
@@ -124,11 +124,13 @@ class Runner:
         seconds: float,
         out: Capture,
         relay: Relay | None = None,
+        grants: Rules = (),
     ) -> Exit:
         """Run a command or a function call in `self.area`, which the caller has filled with `self.template.build`."""
         spec, area, abi = self.site.spec, self.area, landlock_version()
-        rules = (*self._rules[role], (str(self._programs), landlock.READ), (str(area.root), landlock.WRITE))
+        rules = (*self._rules[role], *grants, (str(self._programs), landlock.READ), (str(area.root), landlock.WRITE))
         places = {"HOME": str(area.home), "TMPDIR": self._supervisor.short(area.temporary), "PWD": str(area.task)}
+        memory = max(self.memory, _node_memory() // 2) if role == "agent" else self.memory
         order = Launch(
             program,
             str(area.root),
@@ -140,7 +142,7 @@ class Runner:
                 **gpu_variables(self.site),
                 **variables,
             },
-            Limits(seconds, self.memory, int(spec.resources.disk), disk.usage(str(area.root))),
+            Limits(seconds, memory, int(spec.resources.disk), disk.usage(str(area.root))),
             Confinement(abi, spec.sandbox.network or role == "agent", rules) if abi else None,
         )
         if relay:

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from evolve.core.settings import Settings
 from evolve.errors import InputError, nearest
+from evolve.llm import agents
 from evolve.search.search import minimum_executions
 from evolve.search.strategies import STRATEGIES
 from evolve.task.spec import TaskSpec
@@ -14,7 +15,7 @@ from evolve.task.validation import validate
 LOCAL_WORKERS = 8
 CLUSTER_WORKERS = 256
 EXECUTIONS_PER_WORKER = 8  # with fewer, too much is decided before any result is back
-_OF_MODELS = ("model", "base_url", "reasoning_effort")
+_OF_MODELS = ("model", "agent", "base_url", "reasoning_effort")
 
 
 class Options(TypedDict, total=False):
@@ -23,6 +24,7 @@ class Options(TypedDict, total=False):
     executions: int | None
     workers: int | None
     model: str | Sequence[str] | None
+    agent: str | None
     base_url: str | None
     reasoning_effort: str | None
     address: str | None
@@ -46,16 +48,15 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
     given = {name: value for name, value in options.items() if value is not None and name not in _OF_MODELS}
     keys = (earlier.model_dump() if earlier else {}) | given
     model = options.get("model")
-    keys["models"] = models = _models(
-        spec, earlier, [model] if isinstance(model, str) else model, options.get("base_url")
-    )
+    names, agent = [model] if isinstance(model, str) else model, options.get("agent")
+    keys["models"] = models = _models(spec, earlier, names, agent, options.get("base_url"))
     if scorer := spec.fitness.model:
         stored = earlier.scoring_model.base_url if earlier and earlier.scoring_model else None
         url = _server(scorer.base_url or options.get("base_url") or stored)
         keys["scoring_model"] = scorer.model_dump() | {"base_url": url}
     if effort := options.get("reasoning_effort"):
         if not models:
-            raise InputError("--reasoning-effort needs --model.")
+            raise InputError("--reasoning-effort needs --model or --agent.")
         keys["models"] = [each | {"reasoning_effort": effort} for each in models]
     if keys.get("address") == "local":
         keys["address"] = None
@@ -78,7 +79,11 @@ def check_models(settings: Settings, spec: TaskSpec) -> None:
     models = settings.models
     for model in filter(None, (*models, settings.scoring_model)):
         table = "[fitness.model]" if model is settings.scoring_model else "[[models]]"
-        if settings.max_dollars is not None and not model.has_price:
+        table += f' with agent = "{model.agent}"' if model.agent else ""
+        program = agents.PROGRAMS.get(model.agent or "")
+        if program and model.reasoning_effort and not program.effort:
+            raise InputError(f"{model.agent} takes its reasoning effort from its own settings alone.")
+        if settings.max_dollars is not None and not (model.has_price or (program and program.reports_cost)):
             raise InputError(
                 f"A dollar cap needs the price of model {model.name}. Give its input_price and output_price, "
                 f"in dollars for a million tokens, under {table} in evolve.toml; or cap tokens instead."
@@ -90,18 +95,30 @@ def check_models(settings: Settings, spec: TaskSpec) -> None:
 
 
 def _models(
-    spec: TaskSpec, earlier: Settings | None, names: Sequence[str] | None, base_url: str | None
+    spec: TaskSpec, earlier: Settings | None, names: Sequence[str] | None, agent: str | None, base_url: str | None
 ) -> list[dict[str, Any]]:
     """A name picks the run's or the task file's model of that name, with its prices and limits, if there is one."""
     current = earlier.models if earlier else spec.models
     known = {model.name: model.model_dump() for model in (*spec.models, *current)}
-    server = {"base_url": current[0].base_url} if earlier and current else {}
+    server: dict[str, str | None] = {"base_url": current[0].base_url} if earlier and current else {}
+    if agent is not None:
+        if agent not in agents.PROGRAMS:
+            raise InputError(
+                f"There is no agent {agent!r}. Choose one of {', '.join(agents.PROGRAMS)}, or give another's command "
+                "under [agent] in evolve.toml."
+            )
+        agents.find(agent, os.environ)
+        known = {name: model for name, model in known.items() if model["agent"] == agent}
+        names, server = names or list(known)[-1:] or [agent], {"agent": agent}
     models = (
         [known.get(name, {"name": name, **server}) for name in names] if names else [m.model_dump() for m in current]
     )
-    if base_url and not models and not spec.fitness.model:
+    on_servers = [model for model in models if not model.get("agent")]
+    if base_url and not on_servers and not spec.fitness.model:
+        if models:
+            raise InputError("--base-url is for a model on a server. A coding agent goes by its own settings.")
         raise InputError("--base-url needs --model, the name of a model on that server.")
-    for model in models:
+    for model in on_servers:
         model["base_url"] = _server(base_url or model.get("base_url"))
     return models
 

@@ -63,6 +63,8 @@ def ask_model(
         rated = {idea for idea, _ in _earlier(store, run, stage, reviewer, model_labelled=True)}
         cards = [card for card in _cards(store, run, stage) if card.idea not in rated]
         server = next((known for known in run.settings.models if known.name == reviewer), Model(name=reviewer))
+        if server.agent:
+            raise InputError(f"{reviewer} is behind a coding agent. A review needs a model on a server.")
         server = server.model_copy(update={"base_url": base_url or server.base_url})
         added = skipped = in_a_row = 0
         for place, card in enumerate(cards, 1):

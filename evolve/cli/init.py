@@ -22,12 +22,22 @@ def init(
             metavar="NAME", help="Copy an example into a new folder: digits, language-model, circles or prompt."
         ),
     ] = None,
+    skill: Annotated[
+        bool, typer.Option("--skill", help="Write only an Agent Skill, which teaches your coding agent to use evolve.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write a commented evolve.toml for your repository, or copy an example. Nothing is overwritten.
 
     A task for OpenEvolve, ShinkaEvolve or autoresearch is recognised, and runs with its files unchanged.
     """
+    if skill:
+        if example is not None:
+            raise InputError("Give --skill or --example, not both.")
+        from evolve.api.skill import write_skill
+
+        emit(write_skill(folder or Path()), as_json, _show_skill)
+        return
     if example is not None:
         emit(_copy_example(example, folder or Path(example)), as_json, _show_example)
         return
@@ -60,6 +70,12 @@ def _show_example(document: dict[str, Any]) -> None:
     folder = Path(document["path"]).parent
     say(f"Copied the {document['example']} example to {folder}. Its README.md describes it. Next:")
     say(f"  evolve run {_typed(folder)}{'' if (folder / 'ideas').is_dir() else ' --model NAME'}")
+
+
+def _show_skill(document: dict[str, Any]) -> None:
+    for path in document["paths"]:
+        say(f"The skill is in {path}.")
+    say('Now tell your coding agent: "Improve this with evolve."')
 
 
 def _show_task_file(document: dict[str, Any]) -> None:

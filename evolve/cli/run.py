@@ -26,6 +26,10 @@ TaskFolder = Annotated[Path, typer.Argument(metavar="TASK", help="The folder wit
 Executions = Annotated[int | None, _option("Caps all executions, baseline and confirmation included. Default: 100.")]
 Workers = Annotated[int | None, _option("How many executions run at once. Default: as many as fit, up to 8 locally.")]
 Models = Annotated[list[str] | None, _option("A model that invents and implements ideas. Repeat for several.", "NAME")]
+Agent = Annotated[
+    str | None,
+    _option("A coding agent that does the model's work on your login: claude, codex, gemini or opencode.", "NAME"),
+]
 BaseUrl = Annotated[str | None, _option("The models' OpenAI-compatible server. The key is OPENAI_API_KEY.", "URL")]
 Effort = Annotated[str | None, _option("How hard the models reason: low, medium, high and the like.", "LEVEL")]
 Address = Annotated[str | None, _option("A Ray cluster to join: HOST:PORT, or auto.", "RAY")]
@@ -52,6 +56,7 @@ def run(
         str, typer.Option(help="The search, or a simple baseline.", metavar=f"[{'|'.join(STRATEGIES)}]")
     ] = "evolve",
     model: Models = None,
+    agent: Agent = None,
     base_url: BaseUrl = None,
     reasoning_effort: Effort = None,
     address: Address = None,
@@ -73,6 +78,7 @@ def run(
         "seed": seed,
         "strategy": strategy,
         "model": model,
+        "agent": agent,
         "base_url": base_url,
         "reasoning_effort": reasoning_effort,
         "address": address,
@@ -91,6 +97,7 @@ def resume(
     executions: Annotated[int | None, _option("The new total.")] = None,
     workers: Workers = None,
     model: Models = None,
+    agent: Agent = None,
     base_url: BaseUrl = None,
     reasoning_effort: Effort = None,
     address: Annotated[str | None, _option("Another Ray cluster to join, or local.", "RAY")] = None,
@@ -109,6 +116,7 @@ def resume(
         "executions": executions,
         "workers": workers,
         "model": model,
+        "agent": agent,
         "base_url": base_url,
         "reasoning_effort": reasoning_effort,
         "address": address,
@@ -151,6 +159,7 @@ def check(
     executions: Annotated[int | None, _option("The budget to estimate for. Default: 100.")] = None,
     workers: Workers = None,
     model: Models = None,
+    agent: Agent = None,
     base_url: BaseUrl = None,
     reasoning_effort: Effort = None,
     address: Address = None,
@@ -165,6 +174,7 @@ def check(
             "executions": executions,
             "workers": workers,
             "model": model,
+            "agent": agent,
             "base_url": base_url,
             "reasoning_effort": reasoning_effort,
             "address": address,
@@ -172,7 +182,7 @@ def check(
         }
         document = check(task, options, repeats)
     given = {"executions": executions, "workers": workers, "base-url": base_url, "address": address}
-    given["reasoning-effort"] = reasoning_effort
+    given |= {"agent": agent, "reasoning-effort": reasoning_effort}
     pairs = [*(("model", name) for name in model or ()), *given.items()]
     flags = [word for flag, value in pairs if value is not None for word in (f"--{flag}", str(value))]
     flags += ["--no-audit"] * (audit is False)
@@ -231,7 +241,7 @@ def _show_check(found: dict[str, Any], next_step: str) -> None:
     price = "no price is set in evolve.toml" if dollars is None else f"${dollars:,.2f}"
     audits = f" ({found['estimated_audits']} of them audits)" if found["estimated_audits"] else ""
     usage = f"roughly {found['estimated_calls']} calls{audits} and {found['estimated_tokens']:,} tokens; {price}"
-    say(f"Cost: {usage}." if found["models"] else "Model: none is named. Name one with --model NAME.")
+    say(f"Cost: {usage}." if found["models"] else "Model: none is named. Name one with --model NAME or --agent NAME.")
     if scorer := found["scorer"]:
         price = "" if scorer["dollars"] is None else f"; ${scorer['dollars'] * found['executions']:,.2f}"
         paragraph(

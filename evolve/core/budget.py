@@ -7,6 +7,8 @@ from evolve.core.records import Call
 from evolve.core.settings import Model, Settings
 from evolve.core.view import LedgerView, since
 
+FIRST_AGENT_TOKENS = 30_000  # what a coding agent is expected to read, until one of its calls has ended
+
 
 class Budget:
     """`elapsed` gives the run's wall time in seconds. A call that is running counts at the most that it could cost."""
@@ -23,6 +25,8 @@ class Budget:
         self._settled_tokens = 0
         self._settled_dollars = 0.0
         self._aside = 0, 0.0  # tokens and dollars
+        self._aside_for: Model | None = None
+        self._dearest: dict[str, tuple[int, float]] = {}  # the most tokens and dollars that a call has cost, by model
         self._models = {model.name: model for model in settings.models}
         self._markups: dict[str, float] = {}  # by how much a server has charged more than a model's prices say
 
@@ -60,11 +64,21 @@ class Budget:
     def set_aside(self, model: Model, prompt_tokens: int, reply_tokens: int) -> None:
         """Keep the price of such a call from all others until `release`, unless it is over a quarter of a cap."""
         tokens, dollars = prompt_tokens + reply_tokens, self.price(model, prompt_tokens, reply_tokens)
+        if model.agent:
+            self._aside_for, (tokens, dollars) = model, self._expected(model)
         if tokens <= self._max_tokens / 4 and dollars <= self._max_dollars / 4:
             self._aside = tokens, dollars
 
     def release(self) -> None:
-        self._aside = 0, 0.0
+        self._aside, self._aside_for = (0, 0.0), None
+
+    def reservation(self, agent: Model) -> tuple[int, float] | None:
+        """The tokens and dollars to hold for a call to a coding agent. `None` if the caps have no room for them.
+
+        Nothing limits the length of such a call, so it is expected to cost as much as the dearest one so far.
+        """
+        (tokens_left, dollars_left), (tokens, dollars) = self.left(), self._expected(agent)
+        return (tokens, dollars) if tokens <= tokens_left and dollars < dollars_left else None
 
     def reply_limit(self, model: Model, prompt_tokens: int) -> int:
         """The longest reply to such a prompt that the caps allow, up to the model's own limit."""
@@ -74,11 +88,14 @@ class Budget:
         """Name the cap that stands in the way of a call."""
         by_tokens, by_dollars = self._reply_limits(model, prompt_tokens)
         tokens, dollars = self._spent()
-        if by_tokens <= by_dollars:
+        if self.left()[0] < self._expected(model)[0] if model.agent else by_tokens <= by_dollars:
             cap = f"The token cap of {self._max_tokens:,} is reached: {tokens:,} are spent"
         else:
             cap = f"The dollar cap of ${self._max_dollars:g} is reached: ${dollars:.4g} is spent"
         return f"{cap}, and another call could pass it."
+
+    def _expected(self, agent: Model) -> tuple[int, float]:
+        return self._dearest.get(agent.name) or (FIRST_AGENT_TOKENS, agent.dollars(FIRST_AGENT_TOKENS, 0))
 
     def _reply_limits(self, model: Model, prompt_tokens: int) -> tuple[float, float]:
         tokens, dollars = self._spent()
@@ -97,6 +114,11 @@ class Budget:
         settled = [call for call in unsettled if call.status != "running"]
         for call in settled:
             model = self._models.get(call.model)
+            if model and model.agent and _tokens(call) and not call.estimated:
+                tokens, dollars = self._dearest.get(call.model, (0, 0.0))
+                self._dearest[call.model] = max(tokens, _tokens(call)), max(dollars, call.dollars)
+                if model == self._aside_for:
+                    self.set_aside(model, 0, 0)
             foreseen = model and not call.estimated and self.price(model, call.prompt_tokens, call.completion_tokens)
             if foreseen and call.dollars > 1.001 * foreseen:
                 self._markups[call.model] = self._markups.get(call.model, 1) * call.dollars / foreseen

@@ -114,17 +114,21 @@ class Interim:
 
 @dataclass(frozen=True)
 class Request:
-    """One call. It goes to `model`, or, where that is `None`, to the task's coding agent with `snapshot`."""
+    """One call. It goes to `model`, or, where that is `None`, to the task's `[agent]` command."""
 
     call: str
     messages: tuple[dict[str, Any], ...]
     model: Model | None
-    snapshot: Snapshot | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)  # the values of those that the task gives its agent
+    snapshot: Snapshot | None = None  # the code in a coding agent's folder
+    variables: Mapping[str, str] = field(default_factory=dict)  # the user's, as far as a coding agent gets them
     # The run has a cap, and has reserved the price of one attempt. So the reply limit must be sent, and an attempt
     # that may have been billed is not repeated.
     capped: bool = False
     relayed: bool = False  # an execution made it, and gets the whole answer in `Reply.document`
+    # These are for a model behind a coding agent.
+    edits: bool = False  # what it changes in its folder is a part of its answer
+    history: Mapping[str, str] = field(default_factory=dict)  # the texts that it may look up, by file name
+    most_dollars: float | None = None
 
 
 @dataclass(frozen=True)

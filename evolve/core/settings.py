@@ -1,16 +1,18 @@
 """How a run was launched. Stored with it, so that it resumes the same way."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
+KEY_VARIABLE = "OPENAI_API_KEY"
 REPLY_TOKENS = 16384
 _CACHE_WRITE = 1.25  # times the input price, at Anthropic and OpenAI
+_OF_SERVERS = ("base_url", "max_tokens", "temperature", "body", "api", "stream")
 _OWN_FIELDS = re.compile(r"model|messages|input|stream|n|best_of|max_?(\w+_?)?tokens|n(um)?_predict", re.I)
 
 
@@ -29,9 +31,12 @@ def _check_body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 class Model(Section):
+    """A model on a server, or behind a coding agent. If it has the agent's own name, the agent chooses the model."""
+
     name: Text
+    agent: Literal["claude", "codex", "gemini", "opencode"] | None = None
     base_url: Text | None = None
-    key_variable: Text = "OPENAI_API_KEY"
+    key_variable: Text = KEY_VARIABLE
     invents: bool = True
     implements: bool = True
     max_tokens: int = Field(REPLY_TOKENS, ge=16)  # for one reply
@@ -45,6 +50,13 @@ class Model(Section):
     output_price: float | None = Field(None, ge=0)
     cache_read_price: float | None = Field(None, ge=0)
     cache_write_price: float | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key in _OF_SERVERS if self.agent else ():
+            if getattr(self, key) != Model.model_fields[key].default:
+                raise ValueError(f"{key} is for a model on a server; {self.agent} goes by its own settings")
+        return self
 
     def __hash__(self) -> int:
         return hash((self.name, self.base_url))

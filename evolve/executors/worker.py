@@ -10,6 +10,7 @@ from evolve.errors import EvolveError
 from evolve.evaluators.execution.execute import execute
 from evolve.evaluators.execution.relay import Ask
 from evolve.evaluators.execution.site import Site, is_whole, prepare
+from evolve.llm.agents import users_variables
 from evolve.operators.custom import operate
 from evolve.task.task import Task
 
@@ -32,20 +33,26 @@ class Worker:
                 return execute(self._ready_site(), work, on_output, ask or call_model)
             if isinstance(work, Operation):
                 return operate(self._ready_site(), work)
-            return call_model(work) if work.model else self._call_agent(work)
+            return call_model(work) if work.model and not work.model.agent else self._call_agent(work)
         except EvolveError as error:  # the task could not be unpacked or set up here
             lost = Outcome("lost", reason=str(error), usage=Usage())
             return lost if isinstance(work, Job) else Reply("refused", reason=str(error))
 
     def _call_agent(self, request: Request) -> Reply:
-        from evolve.operators.agent import implement
+        from evolve.operators.agent import ask
 
-        return implement(self._ready_site(), request)
+        return ask(self._ready_site(), request if request.variables else with_login(request))
 
     def _ready_site(self) -> Site:
         if self._site is None or not is_whole(self._task, self._site):
             self._site = replace(prepare(self._task), private=self._private)
         return self._site
+
+
+def with_login(request: Request) -> Request:
+    """The request with what its coding agent needs from this process's environment."""
+    model = request.model
+    return replace(request, variables=users_variables(model)) if model and model.agent else request
 
 
 def call_model(request: Request) -> Reply:

@@ -1,5 +1,7 @@
 """Turns assignments into requests that fit the model's context and the run's caps, and records what they cost."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from evolve.core.budget import Budget
@@ -10,7 +12,7 @@ from evolve.core.settings import REPLY_TOKENS, Effort, Model
 from evolve.errors import EvolveError
 from evolve.ideation.assignment import Assignment
 from evolve.llm import tokens
-from evolve.operators.prompting import ROOM
+from evolve.operators.prompting import ROOM, for_agent
 
 AGENT = "agent"
 _SHORTEST_REPLY = 256  # tokens; a call with less is likely to be cut off, and so wasted
@@ -35,13 +37,17 @@ class PendingCall:
     """A call that waits for its reply."""
 
     assignment: Assignment
-    model: Model | None  # as the settings give it; `None` for the coding agent
+    model: Model | None  # as the settings give it; `None` for the task's `[agent]` command
     prompt: str
-    sent: Model | None = None  # with the reply limit and the effort that it was given
+    sent: Model | None  # with the reply limit and the effort that it was given
+    messages: tuple[dict[str, str], ...]
 
 
 class Calls:
-    def __init__(self, ledger: Ledger, budget: Budget) -> None:
+    """`history` gives the files in which a model behind a coding agent can look things up."""
+
+    def __init__(self, ledger: Ledger, budget: Budget, history: Callable[[], Mapping[str, str]] = dict) -> None:
+        self._history = history
         self.flights: dict[str, PendingCall] = {}
         self._ledger = ledger
         self._budget = budget
@@ -53,7 +59,13 @@ class Calls:
         prompt = self._fitted(assignment, self._longest.get(model))
         call = Call(self._ledger.next_id(Call), assignment.kind, AGENT, assignment.idea, assignment.base)
         sent = model and self._roomier.get(model, model)
-        if sent is not None:
+        if sent is not None and sent.agent:
+            if (held := self._budget.reservation(sent)) is None:
+                if self._budget.awaits_refund:
+                    return None
+                raise CapReached(self._budget.shortfall(sent, 0))
+            call = replace(call, model=sent.name, prompt_tokens=held[0], dollars=held[1], estimated=True)
+        elif sent is not None:
             if self._reply_limit(sent, prompt) < sent.max_tokens:
                 if self._budget.awaits_refund:
                     return None
@@ -62,12 +74,15 @@ class Calls:
             sent = sent.model_copy(update={"max_tokens": written})
             call = replace(call, model=sent.name, prompt_tokens=read, completion_tokens=written, estimated=True)
             call = replace(call, dollars=self._budget.price(sent, read, written))
-        messages = _messages(prompt)
+        request = Request(call.id, _messages(prompt), sent, capped=self._budget.has_cap)
+        if sent is None:
+            request = replace(request, snapshot=self._ledger.snapshot(assignment.base))
+        elif sent.agent:
+            request = self._for_agent(request, assignment, prompt)
         self._ledger.put(call)
-        self._ledger.put(Transcript(call.id, messages))
-        self.flights[call.id] = PendingCall(assignment, model, prompt, sent)
-        snapshot = None if model else self._ledger.snapshot(assignment.base)
-        return Request(call.id, messages, sent, snapshot, capped=self._budget.has_cap)
+        self._ledger.put(Transcript(call.id, request.messages))
+        self.flights[call.id] = PendingCall(assignment, model, prompt, sent, request.messages)
+        return request
 
     def receive(self, call_id: str, reply: Reply) -> Call:
         """Record a reply with its true cost, and whatever it holds. A call without an answer is "lost"."""
@@ -77,16 +92,23 @@ class Calls:
             self.shrink(flight)
         # An estimate without an answer means that the server may have written one. Under a cap, or if the worker died
         # without a word, the reservation then stands.
-        if answered or not reply.estimated or (reply.prompt_tokens and not self._budget.has_cap):
+        if not reply.estimated or (reply.prompt_tokens and (answered or not self._budget.has_cap)):
             call = _priced(call, flight.model, reply)
         if reply.only_reasoned and (remedy := self._make_room(flight)):
             answered, reply = False, replace(reply, reason=f"{reply.reason} {remedy}")
         if not answered:
             return self._ledger.put(replace(call, status="lost", reason=reply.reason, seconds=reply.seconds))
-        self._ledger.put(Transcript(call_id, _messages(flight.prompt), reply.text))
+        self._ledger.put(Transcript(call_id, flight.messages, reply.text))
         result = flight.assignment.settle(reply, call)
         call = replace(call, status="ok" if result.usable else "failed", reason=result.reason, seconds=reply.seconds)
         return self._ledger.put(call)
+
+    def _for_agent(self, request: Request, assignment: Assignment, prompt: str) -> Request:
+        code, history, dollars = self._ledger.snapshot(assignment.base), self._history(), self._budget.left()[1]
+        edits = assignment.kind in ("implement", "repair")
+        request = replace(request, snapshot=code, history=history, edits=edits)
+        messages = _messages(for_agent(prompt, code, edits, bool(history)))
+        return replace(request, messages=messages, most_dollars=dollars if dollars < math.inf else None)
 
     def _make_room(self, flight: PendingCall) -> str | None:
         """Leave later calls room to answer after reasoning, and say how. A limit that the user has set is kept."""

@@ -10,6 +10,7 @@ from evolve.core.records import Call, Trial
 from evolve.core.settings import Model, Settings
 from evolve.core.view import since
 from evolve.ideation import implementer, inventor
+from evolve.ideation.archive import Archive
 from evolve.ideation.assignment import Assignment, SearchView
 from evolve.ideation.calls import Calls, CapReached
 from evolve.ideation.findings import Findings
@@ -47,7 +48,7 @@ class Ideation:
         self.repeats = Repeats(ledger, task)
         self._implementer = implementer.Implementer(ledger, task, search, findings, self.repeats)
         self._inventor = inventor.Inventor(ledger, task, settings, search, findings, self._implementer)
-        self._calls = Calls(ledger, budget)
+        self._calls = Calls(ledger, budget, Archive(ledger, findings).files if search.learns else dict)
         self._patience = Patience([*own, *self._edits_among(own, 0)], makes_edits=bool(self._implementing))
         self.fault: str | None = None  # why the run must stop at once
         self._cap: str | None = None
@@ -133,7 +134,7 @@ class Ideation:
 
     @property
     def _halted(self) -> str | None:
-        """Why nothing more is asked. A coding agent is outside the caps."""
+        """Why nothing more is asked. The task's `[agent]` command reports no cost, and is outside the caps."""
         return (None if None in self._implementing else self._cap) or self._patience.out_of_edits
 
     @property

@@ -4,4 +4,6 @@
 and `transport` makes one HTTP exchange. `documents` gives streams and the Responses API one form, `responses` reads the
 reply and its cost, and `problems` tells the kinds of error apart. After an error, the client waits, changes the request
 or gives up. `tokens` estimates the usage that a server does not report.
+
+For a model behind a coding agent, `agents` says how to start the program, and `agent_output` reads what it prints.
 """

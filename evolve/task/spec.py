@@ -218,6 +218,8 @@ class TaskSpec(Section):
     def _check(self) -> Self:
         if not self.editable and not self.fitness.manual:
             raise ValueError("'editable' must list the files that ideas may change")
+        if self.fitness.model and self.fitness.model.agent:
+            raise ValueError("[fitness.model] must be a model on a server, and not a coding agent")
         if self.fitness.model and (key := self.fitness.model.key_variable) in self.sandbox.variables:
             raise ValueError(f"take {key} out of [sandbox] variables: with [fitness.model], executions need no key")
         return self

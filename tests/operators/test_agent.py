@@ -5,7 +5,7 @@ import pytest
 
 from evolve.core.jobs import Request
 from evolve.core.snapshot import Snapshot
-from evolve.operators.agent import implement
+from evolve.operators import agent
 from tests.support.sites import make_site
 
 BEFORE = Snapshot({"main.py": b"old\n", "src/gone.py": b""})
@@ -20,7 +20,7 @@ def ask(folder, command, idea="Try it.", variables=None, timeout=60):
         editable=["main.py", "src/gone.py", "src/**"],
         agent={"command": command, "timeout": timeout},
     )
-    return implement(site, Request("m1", ({"role": "user", "content": idea},), None, BEFORE, variables or {}))
+    return agent.ask(site, Request("m1", ({"role": "user", "content": idea},), None, BEFORE, variables or {}))
 
 
 def test_its_changes_become_the_snapshot_and_its_litter_is_ignored(tmp_path):
@@ -52,7 +52,8 @@ def test_it_has_the_network_and_its_variables_but_its_key_is_not_stored(tmp_path
         ("ln -sf fixed.txt main.py", "unusable", "symbolic link"),
         ("rm -r src; ln -s /usr src", "unusable", "symbolic link"),
         ("head -c 6000000 /dev/zero > main.py", "unusable", "exceed 5 MB"),
-        ("echo new > main.py; echo 'Error: no credit' >&2; exit 4", "unusable", "code 4: Error: no credit"),
+        ("echo new > main.py; echo 'Error: no luck' >&2; exit 4", "unusable", "code 4: Error: no luck"),
+        ("echo 'Error: usage limit reached' >&2; exit 1", "paused", "usage limit reached"),
         ("no-such-agent", "refused", "not found"),
     ],
 )

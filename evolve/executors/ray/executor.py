@@ -20,6 +20,7 @@ from evolve.core.text import one_line
 from evolve.executors.executor import Executor
 from evolve.executors.ray import remote
 from evolve.executors.ray.cluster import connected, no_room, slots, slots_by_node
+from evolve.executors.worker import with_login
 from evolve.task.task import Task
 
 _CALLS_AT_ONCE = 256
@@ -49,13 +50,13 @@ class RayExecutor(Executor):
             self._connection = stack.pop_all()
 
     def submit(self, name: str, work: Work) -> None:
-        if isinstance(work, Request) and work.model:
+        if isinstance(work, Request) and work.model and not work.model.agent:
             reference = self._actor.call.remote(work, os.environ.get(work.model.key_variable))
             self._sent[reference] = _Sent(name, False, self._actor)
             return
         function = self._run_job if isinstance(work, Job) else self._run_call
         if isinstance(work, Request):
-            function = function.options(scheduling_strategy=_here())
+            function, work = function.options(scheduling_strategy=_here()), with_login(work)
         elif name in self._refusals and (node := self._sound_node()):
             # A node that cannot run anything is always free, so Ray would send the job straight back to it.
             function = function.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True))
