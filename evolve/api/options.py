@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from evolve.core.budget import FIRST_AGENT_TOKENS
 from evolve.core.settings import Settings
 from evolve.errors import InputError, nearest
 from evolve.llm import agents
@@ -83,6 +84,8 @@ def check_models(settings: Settings, spec: TaskSpec) -> None:
         program = agents.PROGRAMS.get(model.agent or "")
         if program and model.reasoning_effort and not program.effort:
             raise InputError(f"{model.agent} takes its reasoning effort from its own settings alone.")
+        if program and (settings.max_tokens or FIRST_AGENT_TOKENS) < FIRST_AGENT_TOKENS:
+            raise InputError(f"One call to a coding agent needs a token cap of at least {FIRST_AGENT_TOKENS:,}.")
         if settings.max_dollars is not None and not (model.has_price or (program and program.reports_cost)):
             raise InputError(
                 f"A dollar cap needs the price of model {model.name}. Give its input_price and output_price, "

@@ -110,6 +110,11 @@ def check(task: Task, settings: Settings, ledger: Ledger, repeats: int) -> dict[
     seeds = _confirmation_seeds(ledger, spec, settings)
     if not noise and (warning := fixed_seed_warning(task, tuple(warnings))):
         warnings.append(warning)
+    if any(model.agent for model in settings.models):
+        warnings.append(
+            "The cost is estimated for a plain model. A coding agent takes several steps in a call, and may use many "
+            "times the tokens. Cap them with --max-tokens."
+        )
     broken = (limit for limit in spec.fitness.limits if not all(limit.holds(o.metrics) for o in outcomes))
     warnings += [f"The baseline breaks the constraint {limit}." for limit in broken]
     return {

@@ -80,6 +80,12 @@ def test_it_is_held_to_the_caps(tmp_path, researcher, cap, amount, key):
     assert ("--max-budget-usd" in fake_agent.calls(researcher)[0]["arguments"]) == (key == "dollars")
 
 
+def test_a_check_greets_it_and_warns_of_its_appetite(tmp_path, researcher):
+    found = evolve("check", switches_task(tmp_path / "task", ""), "--agent", "claude", "--repeats", 2, "--json")
+    assert [model["name"] for model in found["models"]] == ["claude"]
+    assert any("--max-tokens" in warning for warning in found["warnings"])
+
+
 def ask(folder, monkeypatch, script, edits=True):
     login = fake_agent.install(folder, monkeypatch, script)
     write_files(login.parent, {".ssh/key": "private"})
@@ -191,6 +197,7 @@ def test_output_of_an_unknown_form_is_no_answer(name, output):
     ("options", "toml", "cause"),
     [
         (["--agent", "aider"], "", "Choose one of claude, codex"),
+        (["--agent", "claude", "--max-tokens", 9000], "", "cap of at least 30,000"),
         (["--agent", "codex"], "", "npm install -g @openai/codex"),
         (["--agent", "claude", "--base-url", "http://127.0.0.1:1"], "", "its own settings"),
         (["--max-dollars", 1], '[[models]]\nname = "codex"\nagent = "codex"', 'with agent = "codex"'),

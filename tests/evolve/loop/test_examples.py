@@ -1,6 +1,5 @@
 """A run whose scorer reports each example. Switch b wins example 1 and loses example 2, which counts for more."""
 
-
 from evolve.core.settings import Settings
 from evolve.search.config import SearchConfig
 from evolve.search.context import SearchContext
