@@ -27,6 +27,7 @@ RIVALS: dict[str, Callable[[WithOptions, int, int], Iterator[Snapshot]]] = {
     "Optuna's TPE": partial(with_optuna, sampler="TPESampler"),
     "Optuna's GP": partial(with_optuna, sampler="GPSampler"),
 }
+SLOW = "Optuna's GP"  # it takes a hundred times as long as the others, and gets a quarter of the seeds
 
 Gains = dict[str, dict[str, list[list[float]]]]  # by tool, task, seed and budget
 
@@ -40,7 +41,7 @@ def measure(work: Path, tables: Path | None, seeds: int = 24) -> dict[int, Gains
     tasks[NETWORKS] = Network
 
     def runs(tool: str, task: str, workers: int) -> Iterator[list[float]]:
-        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        for seed in range(FIRST_SEED, FIRST_SEED + (max(2, seeds // 4) if tool == SLOW else seeds)):
             saved = work / "tables" / f"{tool}-{task}-{workers}-{seed}.json"
             if not saved.exists():
                 save(saved, gains(tool, tasks[task](seed), seed, workers))
@@ -71,7 +72,7 @@ def markdown(results: dict[int, Gains]) -> str:
     def lead(task: str, workers: int, place: int) -> str:
         each = {tool: [run[place] for run in runs[task]] for tool, runs in results[workers].items()}
         ours = each.pop(OURS)
-        leads = [one - other for one, other in zip(ours, max(each.values(), key=fmean), strict=True)]
+        leads = min(([one - other for one, other in zip(ours, theirs, strict=False)] for theirs in each.values()), key=fmean)
         text = f"{fmean(ours):.2f} ({fmean(leads):+.2f} ± {_error(leads):.2f})"
         return f"**{text}**" if fmean(leads) < -2 * _error(leads) else text
 
