@@ -76,6 +76,9 @@ class VariableSpace(Space):
         for column, root in enumerate(self.roots):
             if found := sets(root):
                 variables[found.variable][column] = found
+        numbers = {column for variable in variables.values() for column in variable if variable[column].old is not None}
+        # For each knob, the position at which its idea changes nothing any more.
+        self.undoing = np.where(np.isin(self.owners, list(numbers)), self._origins, np.nan)
         shared = [variable for variable in variables.values() if len(variable) > 1]
         # For each column, the columns of its variable, its own among them.
         self.siblings = {column: list(variable) for variable in shared for column in variable}

@@ -54,7 +54,8 @@ class Acquisition:
         resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
         lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
         changes = self._changes(genomes)
-        lead = lead - self._config.change_cost * self._effect * changes
+        sizes = genomes.masks.sum(axis=1) - self._population.genomes.masks[self._population.contenders[0]].sum()
+        lead = lead - self._config.change_cost * self._effect * changes - self._population.rent * sizes
         # The best candidate cannot gain on itself, but a repeat may show that the second is better.
         lead[changes == 0], resolved[changes == 0] = self._lapse
         promise = expected_improvement(lead, (0.5 + self._config.widening * self._optimism) * resolved) + 1e-3 * lead

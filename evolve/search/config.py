@@ -89,6 +89,8 @@ class SearchConfig:
     knob_step_changes: float = 1.5  # one step of a knob counts as so many changes
 
     # Pruning.
+    rent: float = 0.008  # of the gain: what an idea must add for the search to keep it,
+    rent_in_noise: float = 0.3  # or this share of the noise, if that is less
     prune_every: int = 20  # it may take one of the last executions for so many in the budget,
     most_prunings: int = 4  # up to so many
     pruned_loss: float = 0.07  # of the gain: what the ideas that it tries dropping may be expected to be worth

@@ -42,9 +42,8 @@ class CreditAssignment:
     def _modelled(self, population: Population, best: str, thorough: bool) -> Iterator[tuple[str, Credit]]:
         """The effects, by edit, from the surrogate.
 
-        The search's surrogate may bend the scale of the scores. That ranks well, and tells what a further idea would
-        add, but it shrinks every effect that was seen only early, far below the best score. So the best candidate's own
-        ideas are estimated on a straight scale, and each interval takes in both views.
+        The search's surrogate may bend the scale of the scores, since gains tend to shrink near the top. That may be
+        wrong of an idea that was tested only early, far below the best score, so each interval takes in both views.
         """
         fitted, (scores, exact, seeds, bounds) = population.models[0], population.observations(0, floor=False)
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
@@ -67,7 +66,7 @@ class CreditAssignment:
         # Undoing a bent warp can blow an interval's end up, far beyond anything that the run has seen.
         most = 2 * np.ptp([score for row in seen.scores for score in row])
         ends = np.hstack([views[straight], np.clip(views[bent], -most, most)])
-        effects = np.where(inside, views[straight][:, 0], np.clip(views[bent][:, 0], -most, most))
+        effects = np.clip(views[bent][:, 0], -most, most)
         for column, roots, effect, span in zip(columns, rivals, effects.tolist(), ends.tolist(), strict=True):
             root, replaces = space.roots[column], tuple(map(self._genes.idea, roots))
             if exact and (measured := self._measured(best, root, roots)) is not None:

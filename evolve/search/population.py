@@ -55,6 +55,8 @@ class Population:
         risks = self.failures.risk(self.inputs)
         self.risks = risks - risks[0]  # each row's chance of failing, beyond the baseline's
         self.levels, self._floors = self._estimate()  # (rows, objectives)
+        self.rent = self._rent()
+        self._floors[:, 0] -= self.rent * self.genomes.masks.sum(axis=1)
         # The rows that may win, best first, and whether any candidate meets the constraints.
         self.contenders, self.feasible = self._rank()
 
@@ -124,6 +126,18 @@ class Population:
         seeds = [tally.seeds() if tally.results and old == new else [-1 - row] for row, (tally, old, new) in rows]
         bounds = [row for row, tally in enumerate(tallies) if not tally.results and kept[row] == scores[row]]
         return Observations(kept, self.exact[column], seeds, bounds)
+
+    def gain(self, row: int, column: int = 0) -> float:
+        """Over the baseline, in the unit that levels have near the top, where no warp has compressed them."""
+        warp, levels = self.models[column].warp, self.levels[:, column]
+        return (warp.back(float(levels[row])) - warp.back(float(levels[0]))) / warp.spread
+
+    def _rent(self) -> float:
+        """What an idea must add to the level to be worth carrying. Without it, luck keeps half of the idle ones."""
+        if self.exact[0] or len(self.models) > 1 or not self._evidence.repeated or not self._config.prune:
+            return 0.0
+        of_gain = self._config.rent * self.gain(int(self.levels[:, 0].argmax()))
+        return float(min(of_gain, self._config.rent_in_noise * self.models[0].variances.noise**0.5))
 
     def _estimate(self) -> tuple[Floats, Floats]:
         """Each row's estimated levels, and the cautious ones by which it is ranked."""

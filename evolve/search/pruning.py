@@ -26,7 +26,7 @@ class Pruning:
         self._context, self._config, self._population, self._best = context, context.config, population, best
         self._row = population.rows[best]
         self._genome = population.genomes.take([self._row])
-        self._gains = np.abs(population.levels[self._row] - population.levels[0])  # in each objective
+        self._gains = np.abs([population.gain(self._row, column) for column in range(len(population.models))])
         if 0 not in population.contenders:  # a baseline that breaks a constraint is no yardstick
             self._gains = np.ptp(population.levels[population.contenders], axis=0)
         self._exact = np.array(population.exact[: len(self._gains)])
