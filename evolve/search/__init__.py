@@ -6,6 +6,7 @@ A result reaches it like this: `evidence` tallies the scores, `refit` fits the s
 ranks the candidates. One of the `strategies` then proposes a new idea's first execution (`trials`), a repeat
 (`probes`), or a child: `offspring` makes many genomes, `acquisition` rates them, and `breeder` picks one.
 
-At the end, `confirmation` tests the winner, `credit` estimates what each idea added, and `ablation` measures that.
+At the end, `closing` has `pruning` drop the idle ideas and `confirmation` test what is left, in one of the `designs`.
+`credit` and `shares` estimate what each idea added, and `ablation` measures that.
 The numbers that tune these decisions are in `config`.
 """

@@ -137,7 +137,7 @@ class Population:
         if self.exact[0] or len(self.models) > 1 or not self._evidence.repeated or not self._config.prune:
             return 0.0
         of_gain = self._config.rent * self.gain(int(self.levels[:, 0].argmax()))
-        return float(min(of_gain, self._config.rent_in_noise * self.models[0].variances.noise**0.5))
+        return float(min(of_gain, self._config.rent_in_noise * self.models[0].variances.noise ** 0.5))
 
     def _estimate(self) -> tuple[Floats, Floats]:
         """Each row's estimated levels, and the cautious ones by which it is ranked."""

@@ -72,7 +72,9 @@ def markdown(results: dict[int, Gains]) -> str:
     def lead(task: str, workers: int, place: int) -> str:
         each = {tool: [run[place] for run in runs[task]] for tool, runs in results[workers].items()}
         ours = each.pop(OURS)
-        leads = min(([one - other for one, other in zip(ours, theirs, strict=False)] for theirs in each.values()), key=fmean)
+        leads = min(
+            ([one - other for one, other in zip(ours, theirs, strict=False)] for theirs in each.values()), key=fmean
+        )
         text = f"{fmean(ours):.2f} ({fmean(leads):+.2f} ± {_error(leads):.2f})"
         return f"**{text}**" if fmean(leads) < -2 * _error(leads) else text
 
