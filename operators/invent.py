@@ -18,6 +18,7 @@ from evolve.operators.replies import answer, remark
 Kind = Literal["invent", "refine", "merge", "explore"]
 
 MOST_IDEAS = 50  # in one reply
+_LONG_LINE = 600
 
 
 class NoIdeas(EvolveError):
@@ -48,7 +49,12 @@ class Digest:
         kept = {}
         by_size = sorted(self.sections, key=lambda heading: sum(map(len, self.sections[heading])))
         for place, heading in enumerate(by_size):
-            kept[heading] = fitting(self.sections[heading], room // (len(by_size) - place))
+            share = room // (len(by_size) - place)
+            longest = max(share // 2, _LONG_LINE)  # so that one long line, such as feedback, is cut and not lost
+            lines = self.sections[heading]
+            kept[heading] = fitting(lines, share)
+            if len(kept[heading]) < len(lines):
+                kept[heading] = fitting([clip(line, longest) for line in lines], share)
             room -= sum(len(line) + 1 for line in kept[heading])
         return {heading: kept[heading] for heading in self.sections if kept[heading]}
 

@@ -26,4 +26,4 @@ class Archive:
         carriers = (each for edit in ledger.edits_of(idea.id) for each in ledger.carriers_introducing(edit.id))
         state = idea.status, [execution.status for each in carriers for execution in ledger.executions_of(each.id)]
         known = self._written.get(idea.id)
-        return known if known and known[0] == state else (state, self._findings.in_full(idea) + "\n")
+        return known if known and known[0] == state else (state, self._findings.accounts.in_full(idea) + "\n")

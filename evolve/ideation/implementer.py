@@ -72,7 +72,7 @@ class Implementer:
         briefing = Briefing(self._task, self._ledger.snapshot(chosen.shown), guidance)
         write = implement.agent_prompt if self._task.spec.agent else implement.prompt
         base = None if chosen.crash else self._ledger.candidate_with(chosen.shown)
-        prompt = partial(write, briefing, order, self._findings.scores(base) if base else [])
+        prompt = partial(write, briefing, order, self._findings.accounts.scores(base) if base else [])
         repairs = order.crash or order.rejection
         settle = partial(self._settle, chosen)
         return Assignment("repair" if repairs else "implement", chosen.idea.id, chosen.shown, prompt, settle)
@@ -170,7 +170,7 @@ class Implementer:
         return EditOrder(
             current.idea,
             [(self._ledger.ideas[edit.idea].title, self._diff(edit)) for edit in edits],
-            self._findings.crash(current.crash) if current.crash else None,
+            self._findings.accounts.crash(current.crash) if current.crash else None,
             rejected[0].reason if rejected else None,
             answer(self._ledger.transcript(rejected[0].id).reply or "") if rejected else "",
         )

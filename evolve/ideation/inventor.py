@@ -65,7 +65,7 @@ class Inventor:
             kind = "invent"
         briefing = Briefing(self._task, self._ledger.snapshot(base.snapshot), guidance)
         digest = self._findings.blind_digest() if self._blind else self._findings.digest(base, self._told, parents)
-        accounts = [self._findings.in_full(parent) for parent in parents]
+        accounts = [self._findings.accounts.in_full(parent) for parent in parents]
         order = IdeaOrder(kind, 2 if parents else self.batch, accounts, self._complaint, not self._blind, edits)
         asked = _Asked(order, tuple(parent.id for parent in parents), base.snapshot, len(self._ledger.finished))
         settle = partial(self._settle, asked)

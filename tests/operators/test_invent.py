@@ -87,3 +87,8 @@ def test_a_long_section_of_the_digest_does_not_crowd_out_a_short_one():
 def test_an_idea_drafted_in_the_reasoning_is_not_proposed_and_tags_in_an_idea_stay(form):
     reply = form.format('{"title": "Draft"}', '{"title": "</think> ends it", "rationale": "Use:<think>"}')
     assert [(idea.title, idea.rationale) for idea in invent.parse(reply)] == [("</think> ends it", "Use:<think>")]
+
+
+def test_a_line_that_is_too_long_for_its_section_is_cut_and_not_lost():
+    first, second = Digest([], {"feedback": ["So on. " * 500, "score: 1"]}).within(2000)["feedback"]
+    assert (first[:6], len(first), second) == ("So on.", 1000, "score: 1")

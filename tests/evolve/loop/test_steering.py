@@ -89,6 +89,7 @@ def test_bad_steering_is_refused_and_changes_nothing(launch, decisions_only, tmp
         (lambda: run.add(file=stale), "does not match"),
         (lambda: run.add(" "), "in words"),
         (lambda: run.add("Idea", chance=2), "between 0 and 1"),
+        (lambda: run.ban("i99"), "no idea 'i99'. The run has only i1."),
         (lambda: run.ban("Turn on z"), "Did you mean 'Turn on a'"),
         (lambda: run.tell("e1", 3), "never changes"),
     ]:
