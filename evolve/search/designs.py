@@ -52,6 +52,8 @@ class Designs:
     def within(self, budget: int, room: int) -> list[Design]:
         """The short design, and then the paired ones that fit into so many executions, smallest first."""
         paired = (Design(seeds, True) for seeds in range(USUAL_SEEDS, self.most_seeds(budget) + 1))
+        if self._evidence.reliability.flaky and not self._settings.confirm_share:
+            room = min(room, budget // 3)  # a pair is lost if either side fails, which makes pairs dear
         return [SHORT, *(design for design in paired if self.cost(design) <= room)]
 
     def choose(self, outlook: Outlook, budget: int, room: int, use_up: bool = False) -> Design:

@@ -36,7 +36,7 @@ def scorer_probe(context: SearchContext, idle: bool) -> Iterator[Execute]:
     once = [c for c in waiting if len(reliability.failures[c]) == 1 and not evidence.tallies[c].timeouts]
     if reliability.intermittent and BASELINE not in in_flight:
         yield from _control(context, once)
-    elif len(unproven) - len(once) < config.replays:
+    if len(unproven) - len(once) < config.replays:
         yield from map(Execute, once if idle else _alike(context, once))
 
 
@@ -50,10 +50,11 @@ def _control(context: SearchContext, once: list[str]) -> Iterator[Execute]:
     def is_control(candidate: str) -> bool:
         return reliability.suspects.isdisjoint(idea.id for idea in ledger.ideas_in(candidate))
 
-    if reliability.passes[BASELINE] >= config.controls:
+    needed = config.controls * len(reliability.suspects)
+    if reliability.passes[BASELINE] >= needed:
         return
     passed = sum(passes for candidate, passes in reliability.passes.items() if is_control(candidate))
-    if passed < config.controls + config.controls_per_failure * sum(map(is_control, once)):
+    if passed < needed + config.controls_per_failure * sum(map(is_control, once)):
         had = {execution.seed for execution in ledger.executions_of(BASELINE)}
         failed = (e for c in sorted(reliability.intermittent) for e in reliability.failures[c] if e.purpose == "search")
         yield Execute(BASELINE, next((execution.seed for execution in failed if execution.seed not in had), None))

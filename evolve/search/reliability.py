@@ -13,6 +13,7 @@ from evolve.core.view import LedgerView
 
 _MOST_FRAGILE = 2  # edits that may explain the intermittent candidates before the scorer is blamed
 _UNLIKELY = 0.01  # a candidate is blamed for failures that the scorer alone would cause less often than this
+_LEAST_RATE = 0.2  # that is assumed of a flaky scorer, so that every idea gets at least three executions
 
 
 class Reliability:
@@ -48,7 +49,7 @@ class Reliability:
 
     def excuses(self, failures: int, passes: int) -> bool:
         """Whether the scorer could have caused so many failures of one candidate."""
-        return self.flaky and (failures < 2 or bdtrc(failures - 1, failures + passes, self.rate) > _UNLIKELY)
+        return self.flaky and bdtrc(failures - 1, failures + passes, max(self.rate, _LEAST_RATE)) > _UNLIKELY
 
     def _cover(self) -> set[str]:
         unexplained = [{idea.id for idea in self._ledger.ideas_in(candidate)} for candidate in self.intermittent]

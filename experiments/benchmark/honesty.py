@@ -61,7 +61,7 @@ class Planted(World):
         return None if added is None else added + (self.truth(snapshot) or 0.0)
 
 
-def measure(runs: int = 200) -> dict[str, Any]:
+def measure(runs: int = 120) -> dict[str, Any]:
     """Each figure is a mean over runs, or over their ideas."""
     figures: Figures = defaultdict(list)
     seeds = range(FIRST_SEED, FIRST_SEED + runs)

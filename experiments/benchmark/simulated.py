@@ -36,7 +36,7 @@ SCENARIOS = (
 )
 
 
-def measure(seeds: int = 5) -> dict[str, Any]:
+def measure(seeds: int = 3) -> dict[str, Any]:
     """Run each scenario on `seeds` worlds of every kind. The result is ready for JSON."""
     worlds = [(kind, FIRST_SEED + seed) for kind in KINDS if kind != "null" for seed in range(seeds)]
     scenarios = [_compare(scenario, worlds) for scenario in SCENARIOS]
