@@ -19,8 +19,8 @@ from evolve.operators.genome import Gene, Genomes, Mask
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
-# An effect's interval reaches this many times further away from zero than toward it. The best ideas often owe their size
-# to another idea, and the surrogate sees little of that.
+# An effect's interval reaches this many times further from zero than toward it. The best ideas often owe their size
+# to another idea, and noise hides that from the surrogate.
 _LONG_TAIL = 1.6
 
 
@@ -126,7 +126,7 @@ def _contrasts(
     # Where the score is exact, the model's noise is what it fails to explain.
     own, wider = (Z95 * np.sqrt(each + exact * model.variances.noise) for each in (differences.variance, variances))
     changes = differences.mean[:, None] + own[:, None] * [0, -1, 1]
-    reaches = (wider * np.sign(means))[:, None] * [-1, _LONG_TAIL]
+    reaches = (wider * np.sign(means))[:, None] * [-1, 1 if exact else _LONG_TAIL]
     changes = np.hstack([changes, signs[:, None] * (means[:, None] + reaches)])
     level = float(model.mean(best)[0])
     scores = np.vectorize(model.warp.back, otypes=[float])(level + changes)
