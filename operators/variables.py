@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evolve.core.merge import hunks
+from evolve.core.sentences import Prose, is_prose
 from evolve.core.snapshot import Snapshot
 from evolve.evaluators.surrogate import Inputs
 from evolve.evaluators.warp import Floats
@@ -54,6 +55,8 @@ def assignment(before: Snapshot, after: Snapshot) -> Assignment | None:
             one, other = changed[0]
             place = sum(each.shape == one.shape and each.start < one.start for each in earlier)
             return Assignment((path, one.shape, place), one.value, other.value)
+    if is_prose(Prose(old.split(b"\n")[hunk.start : hunk.end])):
+        return None  # edits to different sentences of it can be merged
     return Assignment((path, line, above.count(line)))
 
 
