@@ -46,8 +46,8 @@ def start(
     named: Named = None,
 ) -> str:
     """Run to the end and return the run's name. `named` learns the name early, once the run is stored."""
-    if name is not None and (not name or name != one_line(name) or len(name) > MAX_NAME):
-        raise InputError(f"A run's name is one line of 1 to {MAX_NAME} printable characters, which {name!r} is not.")
+    if name is not None:
+        check_name(name)
     loaded = load_task(task, fitness=fitness, proxy=proxy, operators=operators, exclude=sqlite_path(parse_url(db)))
     settings = settings_for(loaded.spec, None, options)
     with _earlier(start_from, db) as earlier, announced("Applying the first ideas"):
@@ -123,6 +123,11 @@ def check(task: str | Path, options: StartOptions, repeats: int, fitness: Functi
     with announced("Applying the first ideas"):
         ledger = first_ledger(loaded)
     return dry_run.check(loaded, settings, ledger, repeats)
+
+
+def check_name(name: str) -> None:
+    if not name or name != one_line(name) or len(name) > MAX_NAME:
+        raise InputError(f"A run's name is one line of 1 to {MAX_NAME} printable characters, which {name!r} is not.")
 
 
 def _go(state: RunState, watch: Watch) -> None:

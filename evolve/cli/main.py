@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from evolve.cli import export, gap, init, proxy, query, report, run, steer
+from evolve.cli import export, gap, init, proxy, query, report, run, slurm, steer
 from evolve.cli.common import note
 from evolve.errors import EvolveError, InputError
 
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 
 # Subcommands, in the order of the help text.
-for launcher in (run.check, run.run, run.resume, run.ablate):
+for launcher in (run.check, run.run, run.resume, run.ablate, slurm.slurm):
     app.command()(launcher)
 for command in (steer.add, steer.ban, steer.clear, steer.guide, steer.stop, steer.ask):
     app.command()(command)

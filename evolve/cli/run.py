@@ -33,6 +33,9 @@ Agent = Annotated[
 BaseUrl = Annotated[str | None, _option("The models' OpenAI-compatible server. The key is OPENAI_API_KEY.", "URL")]
 Effort = Annotated[str | None, _option("How hard the models reason: low, medium, high and the like.", "LEVEL")]
 Address = Annotated[str | None, _option("A Ray cluster to join: HOST:PORT, or auto.", "RAY")]
+Seed = Annotated[int | None, _option("Seeds the search and the executions' own seeds. Default: 0.")]
+Strategy = Annotated[str, typer.Option(help="The search, or a simple baseline.", metavar=f"[{'|'.join(STRATEGIES)}]")]
+StartFrom = Annotated[str | None, _option("Start from this run's winner and ideas.", "RUN", "--from")]
 ConfirmShare = Annotated[float | None, _option("The share of the executions kept for confirmation.", "SHARE")]
 MaxHours = Annotated[float | None, _option("Caps wall time, over all resumes.", "HOURS")]
 MaxTokens = Annotated[int | None, _option("Caps the models' tokens, over all resumes.")]
@@ -51,16 +54,14 @@ def run(
     name: Annotated[str | None, _option("The run's name. Default: the task's, with a number.", "RUN")] = None,
     executions: Executions = None,
     workers: Workers = None,
-    seed: Annotated[int | None, _option("Seeds the search and the executions' own seeds. Default: 0.")] = None,
-    strategy: Annotated[
-        str, typer.Option(help="The search, or a simple baseline.", metavar=f"[{'|'.join(STRATEGIES)}]")
-    ] = "evolve",
+    seed: Seed = None,
+    strategy: Strategy = "evolve",
     model: Models = None,
     agent: Agent = None,
     base_url: BaseUrl = None,
     reasoning_effort: Effort = None,
     address: Address = None,
-    start_from: Annotated[str | None, _option("Start from this run's winner and ideas.", "RUN", "--from")] = None,
+    start_from: StartFrom = None,
     confirm_share: ConfirmShare = None,
     max_hours: MaxHours = None,
     max_tokens: MaxTokens = None,

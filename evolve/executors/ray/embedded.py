@@ -20,6 +20,7 @@ from evolve.errors import RunError
 from evolve.task.spec import Resources
 
 SUPPORTED = "ray>=2.54,<2.62"  # the same range as in setup.cfg
+OBJECT_STORE_BYTES = 512 * 2**20
 
 _VARIABLES = {
     # Despite its name, this is what keeps Ray on 127.0.0.1, on Linux too.
@@ -38,7 +39,7 @@ _VARIABLES = {
 _CONSTANTS = "ray._private.ray_constants"
 _NODE = "ray._private.node.Node"
 # The dashboard's process probes the metadata addresses even when it and usage statistics are turned off.
-# The autoscaler and the log forwarder have nothing to do on one machine, and would slow the start.
+# The autoscaler and the log forwarder have nothing to do on a fixed set of nodes, and would slow the start.
 _SKIPPED_STARTS = ("start_api_server", "start_monitor", "start_log_monitor")
 # These are a node's other `start_` methods. One that is in neither list may start a process that leaves loopback.
 _HARMLESS_STARTS = (
@@ -72,7 +73,7 @@ def start_options(scratch: str, workers: int, resources: Resources) -> Iterator[
             # Ray's CPUs are only a count, so this lets `workers` exceed the cores.
             "num_cpus": math.ceil(workers * resources.cpus),
             "num_gpus": None if resources.gpus else 0,
-            "object_store_memory": 512 * 2**20,
+            "object_store_memory": OBJECT_STORE_BYTES,
             "_temp_dir": scratch,
         }
 
@@ -83,18 +84,39 @@ def loopback_only() -> Iterator[None]:
 
     Raises `RunError` if the installed Ray cannot be held to that.
     """
+    with _guarded(), _replaced(_CONSTANTS, "ENABLE_RAY_CLUSTER", False):
+        # A name can outlive its meaning, so Ray is also asked what it now intends to do.
+        if (address := ray.util.get_node_ip_address()) not in ("127.0.0.1", "::1"):
+            raise _refusal(f"it would listen on {address}")
+        yield
+
+
+@contextmanager
+def facing(head: str) -> Iterator[None]:
+    """Like `loopback_only`, but a node takes the address from which it reaches `head`, an IP address."""
+    services, name = "ray._private.services", "node_ip_address_from_perspective"
+    own_address = _find(f"{services}.{name}")
+    with (
+        _guarded(),
+        _replaced(_CONSTANTS, "ENABLE_RAY_CLUSTER", True),  # the node's other processes are told its address
+        # Left alone, Ray takes the address that faces the internet, which other nodes may be unable to reach.
+        _replaced(services, name, lambda address=None: own_address(address or f"{head}:1")),
+        _replaced(_NODE, "start_ray_client_server", lambda *_, **__: None),
+    ):
+        yield
+
+
+@contextmanager
+def _guarded() -> Iterator[None]:
+    """Ray nodes started inside the block want a token, and ask no cloud metadata service."""
     starts = {name for name in dir(_find(_NODE)) if name.startswith("start_")}
     if unknown := starts.difference(_SKIPPED_STARTS, _HARMLESS_STARTS):
         raise _refusal(f"{_NODE}.{min(unknown)} is new, and may start a process that reaches the network")
     token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
     with ExitStack() as stack:
         stack.enter_context(_environment(_VARIABLES | {"RAY_AUTH_TOKEN": token}))
-        stack.enter_context(_replaced(_CONSTANTS, "ENABLE_RAY_CLUSTER", False))
         for method in _SKIPPED_STARTS:
             stack.enter_context(_replaced(_NODE, method, lambda *_, **__: None))
-        # A name can outlive its meaning, so Ray is also asked what it now intends to do.
-        if (address := ray.util.get_node_ip_address()) not in ("127.0.0.1", "::1"):
-            raise _refusal(f"it would listen on {address}")
         if _call("ray._raylet.get_authentication_mode") != _find("ray._raylet.AuthenticationMode.TOKEN"):
             raise _refusal("it would not ask for a token")
         yield
