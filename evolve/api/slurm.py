@@ -76,7 +76,9 @@ def write_script(
         "",
         files("evolve.api").joinpath("slurm.sh").read_text(),
     ]
-    out = out or Path(f"{stem}.sbatch")
+    if out is None:  # beside the default database, where it never becomes a file of the task
+        out = Path(".evolve", f"{stem}.sbatch")
+        write_file(out.with_name(".gitignore"), b"*\n", replace=True)
     write_file(out, os.fsencode("\n".join(lines)), replace=False)
     return {
         "script": str(out),

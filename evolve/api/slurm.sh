@@ -40,6 +40,7 @@ start_ray() {
 
 stop_ray() {
     [[ -n $head ]] || return 0
+    echo "Stopping Ray. Slurm will report that as a cancelled step." >&2
     scancel --signal=TERM "$SLURM_JOB_ID" # reaches what srun started, and not this script
     kill -TERM "$head" 2>/dev/null
     wait "$head"

@@ -23,7 +23,7 @@ def slurm(
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="How many executions run at once, in all. Default: one a node.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The script. Default: RUN.sbatch.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The script. Default: .evolve/RUN.sbatch.")] = None,
     executions: run.Executions = None,
     seed: run.Seed = None,
     strategy: run.Strategy = "evolve",

@@ -21,6 +21,7 @@ _NEVER = GitIgnoreSpec.from_lines(
     [
         *(".git", ".hg/", ".svn/", ".evolve/", ".venv/", "__pycache__/", ".ipynb_checkpoints/", ".tox/"),
         *(".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".DS_Store", ".env", ".env.*", ".envrc", ".netrc"),
+        "/slurm-[0-9]*.out",
     ]
 )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from evolve.task.load import load_task
 from tests.support.commands import evolve
 from tests.support.processes import executions, processes_marked, until
 from tests.support.tasks import TOML, switches_task, write_files
@@ -134,6 +135,14 @@ def test_a_run_that_fails_ends_the_job_with_its_status():
         assert (process.wait(), Path("scontrol").exists()) == (2, False)
 
 
+def test_the_script_and_its_log_are_no_files_of_the_task(monkeypatch):
+    monkeypatch.chdir("task")
+    before = load_task(".").id
+    assert evolve("slurm", ".", "--name=night", "--json")["script"] == ".evolve/night.sbatch"
+    Path("slurm-7.out").write_text("Run 'night'")
+    assert load_task(".").id == before
+
+
 def test_the_allocation_follows_the_tasks_resources():
     Path("task/evolve.toml").write_text(f"{TOML}[resources]\ncpus = 2\ngpus = 0.6\nmemory = '10GiB'\n")
     write("--nodes=2", "--workers=5", "--time=1-00:00:00")
@@ -155,4 +164,4 @@ def test_the_allocation_follows_the_tasks_resources():
 )
 def test_bad_input_is_refused_before_the_queue(options, cause):
     assert cause in evolve("slurm", "task", "--name=night", *options, code=2)
-    assert not Path("night.sbatch").exists()
+    assert not Path(".evolve").exists()
