@@ -9,7 +9,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from typer.main import get_command
 
+from evolve.cli.main import app
 from evolve.task.load import load_task
 from tests.support.commands import evolve
 from tests.support.processes import executions, processes_marked, until
@@ -141,6 +143,11 @@ def test_the_script_and_its_log_are_no_files_of_the_task(monkeypatch):
     assert evolve("slurm", ".", "--name=night", "--json")["script"] == ".evolve/night.sbatch"
     Path("slurm-7.out").write_text("Run 'night'")
     assert load_task(".").id == before
+
+
+def test_it_takes_the_options_of_a_run():
+    run, slurm = ({each.name for each in get_command(app).commands[name].params} for name in ("run", "slurm"))
+    assert run - slurm == {"address"}
 
 
 def test_the_allocation_follows_the_tasks_resources():
