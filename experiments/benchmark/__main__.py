@@ -15,7 +15,7 @@ from evolve.experiments.benchmark.peers.tools import install
 
 PEER_PARTS = ("tasks", "noise", "overhead", "busy")  # they need the peers installed
 PARTS = (*PEER_PARTS, "tables", "examples", "honesty", "simulated", "proxy", "stopping", "scale", "growth")
-PAGES = dict.fromkeys(PEER_PARTS, "peers") | {"growth": "scale"}  # any other part has a page of its own name
+PAGES = dict.fromkeys(PEER_PARTS, "peers") | {"growth": "scale", "examples": "tables"}  # others have their own
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -16,6 +16,7 @@ UNSEEN = ("mixed", "fragile", "sparse")  # and never on these kinds of world
 VARIANTS = {
     "evolve without recombination": SearchConfig(recombine=False),
     "evolve without surrogate": SearchConfig(use_surrogate=False),
+    "evolve without pruning": SearchConfig(prune=False),
     "evolve without knobs": SearchConfig(tune=False),
 }
 
