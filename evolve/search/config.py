@@ -97,7 +97,7 @@ class SearchConfig:
     accepted_loss: float = 0.028  # of the gain: what the winner may then be expected to lose against the best
 
     # Confirmation.
-    clear_gain: float = 1.7  # a design is large enough if the expected gain is this many times its interval's reach
+    clear_gain: float = 2.3  # a design is large enough if the expected gain is this many times its interval's reach
     most_seeds: int = 30
     confirmation_share: float = 0.2  # of the budget, at most, unless the user sets a share
 
