@@ -40,6 +40,7 @@ class EditOrder:
     crash: str | None = None  # how the code, which then holds the idea already, failed
     rejection: str | None = None  # why the last reply could not be applied
     rejected_reply: str = ""
+    on_rival: bool = False  # whether the code is a rival's, and not the best
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class IdeaOrder:
     complaint: str | None = None  # about the last reply
     lessons: bool = False  # whether the model is to write them too
     edits: bool = False  # whether a small idea is to come with its edit
+    leader: str | None = None  # if the code shown is a rival's: how the best code scores
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,14 @@ class Candidate:
 
 
 @dataclass(frozen=True, slots=True)
+class Rival:
+    """An approach that is behind the best one. It is not stored: an idea written on it names `foot` as its parent."""
+
+    head: Candidate  # its best code so far
+    foot: str  # the idea that it began with
+
+
+@dataclass(frozen=True, slots=True)
 class Execution:
     """One run of a candidate on one seed. Once finished it never changes."""
 

@@ -105,6 +105,14 @@ class LedgerView:
         """The candidates made to try this edit: it is their last, and their first parent is what it was tried on."""
         return self._introducers.get(edit, [])
 
+    def rival_host(self, idea: Idea) -> Candidate | None:
+        """The candidate that an idea was written on, if that is a rival's: one that holds the idea's own parent."""
+        if idea.origin not in ("refine", "operator") or not idea.parents:
+            return None
+        call, edits = self.calls.get(idea.call or ""), self.edits_of(idea.id)
+        host = self.candidate_with((call.base if call else edits and edits[0].before) or "")
+        return host if host and any(held.id == idea.parents[0] for held in self.ideas_in(host.id)) else None
+
     def snapshot(self, snapshot: str) -> Snapshot:
         found = self._recall(Snapshot, snapshot)
         if found is None:

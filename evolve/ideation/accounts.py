@@ -43,10 +43,10 @@ class Accounts:
         self._ledger, self._fitness, self._objective = ledger, fitness, fitness.objectives[0]
         self.credits: dict[str, Credit] = {}  # by idea; its owner keeps them up to date
 
-    def scores(self, base: Candidate) -> list[str]:
-        names = {BASELINE: "The baseline"} | {base.id: "The current code" if self._ledger.edits else "The baseline"}
+    def scores(self, base: Candidate, name: str = "The current code") -> list[str]:
+        names = {BASELINE: "The baseline"} | {base.id: name if self._ledger.edits else "The baseline"}
         lines = []
-        for candidate, name in names.items():
+        for candidate, label in names.items():
             if executions := self._successes(candidate):
                 means = {
                     metric: fmean(each.metrics[metric] for each in executions if metric in each.metrics)
@@ -54,7 +54,9 @@ class Accounts:
                 }
                 seconds = fmean(execution.seconds for execution in executions)
                 timing = "" if self._fitness.manual else f", in {seconds:.3g} s"
-                lines.append(f"{name}: {_listed(means)}{timing} (mean of {len(executions)}, last {executions[-1].id}).")
+                lines.append(
+                    f"{label}: {_listed(means)}{timing} (mean of {len(executions)}, last {executions[-1].id})."
+                )
         return lines
 
     def brief(self, idea: Idea) -> str:

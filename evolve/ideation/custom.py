@@ -23,7 +23,8 @@ class CustomOperators:
         self._ledger, self._task, self._seed, self._search, self._warn = ledger, task, seed, search, warn
         references = task.spec.plugins.operators
         self._names = [f"operator {n}" if name == PASSED_FUNCTION else name for n, name in enumerate(references, 1)]
-        self._in_flight = self._useless = self._turn = 0
+        self._useless = self._turn = 0
+        self._parents: dict[str, tuple[str, ...]] = {}  # of the idea that each call in flight may give
         self._made = sum(idea.origin == "operator" for idea in ledger.ideas.values())
         self._programs = {edit.after for edit in ledger.edits.values()}
         self.fault: str | None = None  # why the run must stop
@@ -31,7 +32,7 @@ class CustomOperators:
     @property
     def active(self) -> bool:
         """Whether more ideas may still come."""
-        return bool(self._names) and (self._useless < USELESS_IN_A_ROW or self._in_flight > 0)
+        return bool(self._names) and (self._useless < USELESS_IN_A_ROW or bool(self._parents))
 
     def ask(self, model_at_work: bool) -> dict[str, Operation]:
         """The calls to make now, by their ids in the ledger. The operators take turns."""
@@ -40,20 +41,20 @@ class CustomOperators:
         room, operations = min(AT_ONCE, self._search.ideas_wanted()), {}
         if model_at_work:
             room = min(room, len(self._ledger.ideas) - 2 * self._made + HEAD_START)
-        while self._in_flight < room:
-            place, base = self._turn % len(self._names), self._search.base().snapshot
+        while len(self._parents) < room:
+            place, rival = self._turn % len(self._names), self._search.rival()
+            base = (rival.head if rival else self._search.base()).snapshot
             call = self._ledger.put(Call(self._ledger.next_id(Call), "operator", self._names[place], base=base))
             seed = random.Random(f"operator {self._seed} {call.id}").randrange(2**31)
             operations[call.id] = Operation(place, self._ledger.snapshot(base), seed)
+            self._parents[call.id] = (rival.foot,) if rival else ()
             self._turn += 1
-            self._in_flight += 1
         return operations
 
     def tell(self, call_id: str, reply: Reply) -> None:
-        self._in_flight -= 1
-        call = self._ledger.calls[call_id]
+        call, parents = self._ledger.calls[call_id], self._parents.pop(call_id)
         try:
-            self._ledger.put(replace(call, status="ok", idea=self._record(call, reply).id))
+            self._ledger.put(replace(call, status="ok", idea=self._record(call, reply, parents).id))
             self._useless = 0
         except EditError as error:
             self._ledger.put(replace(call, status="failed", reason=str(error)))
@@ -63,7 +64,7 @@ class CustomOperators:
             elif self._useless == USELESS_IN_A_ROW:
                 self._warn(f"The operators were dropped after {USELESS_IN_A_ROW} useless results. {error}")
 
-    def _record(self, call: Call, reply: Reply) -> Idea:
+    def _record(self, call: Call, reply: Reply, parents: tuple[str, ...]) -> Idea:
         if reply.snapshot is None:
             raise EditError(reply.reason)
         before = self._ledger.snapshot(call.base or "")
@@ -73,6 +74,8 @@ class CustomOperators:
         self._programs.add(reply.snapshot.id)
         self._made += 1
         title = one_line(reply.text, 200) or f"Change {number(call.id)} by {call.model}"
-        idea = Idea(self._ledger.next_id(Idea), title, source=call.model, origin="operator", status="ready")
+        idea = Idea(
+            self._ledger.next_id(Idea), title, source=call.model, origin="operator", parents=parents, status="ready"
+        )
         self._ledger.add_edit(self._ledger.put(idea).id, before, reply.snapshot)
         return idea

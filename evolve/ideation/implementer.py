@@ -115,7 +115,8 @@ class Implementer:
     def _first(self, idea: Idea) -> _Round:
         """A rejected reply is corrected on the code that it was written for, even if a better base has come since."""
         rejected = [call.base for call in self._answered(idea.id)[-1:] if call.status == "failed"]
-        return _Round(idea, (rejected and rejected[0]) or self._search.base().snapshot)
+        host = self._ledger.rival_host(idea) or self._search.base()
+        return _Round(idea, (rejected and rejected[0]) or host.snapshot)
 
     def _repairs(self) -> Iterator[_Round]:
         for edit_id, execution in list(self._crashes.items()):
@@ -140,7 +141,8 @@ class Implementer:
             edit = next(edit for edit in reversed(self._ledger.edits_of(idea)) if not edit.knobs)
             again = _Round(self._ledger.ideas[idea], base.snapshot, edit)
             held = any(self._ledger.edits[other].idea == idea for other in base.edits)
-            if again.idea.status == "tried" and not held and edit.before != again.shown and self._is_open(again):
+            stays = held or self._ledger.rival_host(again.idea)
+            if again.idea.status == "tried" and not stays and edit.before != again.shown and self._is_open(again):
                 yield again
 
     def _is_open(self, revision: _Round) -> bool:
@@ -164,7 +166,8 @@ class Implementer:
     def _order(self, current: _Round) -> EditOrder:
         rejected = self._rejected(current)[-1:]
         # An idea that waits for its first edit may have one from an earlier run, which no longer fits.
-        related = (current.idea.id, *current.idea.parents[:2])
+        on_rival = bool(self._ledger.rival_host(current.idea))
+        related = (current.idea.id, *(() if on_rival else current.idea.parents[:2]))
         earlier = [edit for idea in related for edit in self._ledger.edits_of(idea)[-1:]]
         edits = [current.revises] if current.revises else earlier
         return EditOrder(
@@ -173,6 +176,7 @@ class Implementer:
             self._findings.accounts.crash(current.crash) if current.crash else None,
             rejected[0].reason if rejected else None,
             answer(self._ledger.transcript(rejected[0].id).reply or "") if rejected else "",
+            on_rival,
         )
 
     def _diff(self, edit: Edit) -> str:

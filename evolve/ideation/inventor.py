@@ -1,5 +1,6 @@
 """Decides which ideas to ask for next, and which of those that come are worth keeping."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice, product
@@ -22,7 +23,8 @@ from evolve.operators.prompting import Briefing
 from evolve.task.task import Task
 
 KINDS: tuple[Kind, ...] = ("invent", "refine", "merge", "explore")
-_ROTATION: tuple[Kind, ...] = ("invent", "invent", "refine", "explore", "invent", "merge")
+_OPENING: tuple[Kind, ...] = ("invent", "invent", "refine", "explore", "invent", "merge")
+_REMEMBERED = 60  # the latest ideas, by which the kinds of call are judged
 _SHORTLIST = 12  # how far down the ranking an idea still counts as a near miss
 
 
@@ -58,18 +60,43 @@ class Inventor:
 
     def assignment(self, turn: int, guidance: Sequence[str], edits: bool) -> Assignment:
         """The next request for ideas, to a model that has had `turn` of them, and that may write `edits` or not."""
-        base = self._search.base()
-        kind = "invent" if self._blind else _ROTATION[turn % len(_ROTATION)]
-        parents = self._parents(kind, base)
-        if kind in ("refine", "merge") and not parents:
-            kind = "invent"
+        base, leader, accounts = self._search.base(), None, []
+        if rival := self._search.rival():
+            leader = " ".join(self._findings.accounts.scores(base, "The best code")[-1:])
+            kind: Kind = "refine"
+            base, parents = rival.head, [self._ledger.ideas[rival.foot]]
+        else:
+            options = ((kind, list(self._parents(kind, base))) for kind in self._kinds(turn, base))
+            kind, parents = next(each for each in options if each[1] or each[0] in ("invent", "explore"))
+            accounts = [self._findings.accounts.in_full(parent) for parent in parents]
         briefing = Briefing(self._task, self._ledger.snapshot(base.snapshot), guidance)
         digest = self._findings.blind_digest() if self._blind else self._findings.digest(base, self._told, parents)
-        accounts = [self._findings.accounts.in_full(parent) for parent in parents]
-        order = IdeaOrder(kind, 2 if parents else self.batch, accounts, self._complaint, not self._blind, edits)
+        order = IdeaOrder(kind, 2 if parents else self.batch, accounts, self._complaint, not self._blind, edits, leader)
         asked = _Asked(order, tuple(parent.id for parent in parents), base.snapshot, len(self._ledger.finished))
         settle = partial(self._settle, asked)
         return Assignment(kind, None, base.snapshot, partial(invent.prompt, briefing, digest, order), settle)
+
+    def _kinds(self, turn: int, base: Candidate) -> list[Kind]:
+        """The kinds of call, most deserving first.
+
+        After the opening, each is owed a share of the calls that grows with how many of its ideas the best code holds.
+        """
+        if self._blind or turn < len(_OPENING):
+            return ["invent"] if self._blind else [_OPENING[turn], "invent"]
+        ledger, held = self._ledger, {idea.id for idea in self._ledger.ideas_in(base.id)}
+        latest = list(islice(reversed(ledger.ideas.values()), _REMEMBERED))
+        for_rivals = {idea.call for idea in latest if ledger.rival_host(idea)}
+        judged = [idea for idea in latest if idea.status not in ("proposed", "ready") and idea.call not in for_rivals]
+        calls = (call for call in reversed(ledger.calls.values()) if call.kind in KINDS and call.id not in for_rivals)
+        had = Counter(call.kind for call in islice(calls, 2 * len(_OPENING)))
+        usual = (sum(idea.id in held for idea in judged) + 1) / (len(judged) + 2)
+
+        def claim(kind: Kind) -> float:
+            kept = [idea.id in held for idea in judged if idea.origin == kind]
+            # One kept idea is granted to each, so that a kind which has not paid is still tried now and then.
+            return _OPENING.count(kind) * (sum(kept) + 1) / (len(kept) + 1 / usual) / (had[kind] + 0.5)
+
+        return sorted(KINDS, key=claim, reverse=True)
 
     def _parents(self, kind: Kind, base: Candidate) -> Sequence[Idea]:
         if kind not in ("refine", "merge"):
@@ -109,7 +136,7 @@ class Inventor:
         )
 
     def _add(self, asked: _Asked, proposal: InventedIdea, call: Call) -> IdeaStatus:
-        status, reason = self._screen.judge(proposal)
+        status, reason = self._screen.judge(proposal, asked.order.leader is not None)
         origin = (call.model, asked.order.kind, asked.parents)
         forecast = (proposal.expected_gain, proposal.chance)
         identity = self._ledger.next_id(Idea)

@@ -30,9 +30,9 @@ class Screen:
         self._seen = 0
         self._known: dict[Words, dict[frozenset[str], str]] = {}  # ideas by title, then by the values that they give
 
-    def judge(self, proposal: InventedIdea) -> tuple[IdeaStatus, str | None]:
-        """The status that a new idea starts with, and the reason for it."""
-        if earlier := self._repeated(proposal):
+    def judge(self, proposal: InventedIdea, on_rival: bool) -> tuple[IdeaStatus, str | None]:
+        """The status that a new idea starts with, and the reason for it. On a rival's code, an old idea is new."""
+        if earlier := self._repeated(proposal, on_rival):
             return "repeat", f"The same as {earlier.id}{', which is banned' if earlier.status == 'banned' else ''}."
         if self._manual:
             return "proposed", None
@@ -42,13 +42,13 @@ class Screen:
             return "infeasible", f"No execution can {found[0].strip('.:; ').lower()}."
         return "proposed", None
 
-    def _repeated(self, proposal: InventedIdea) -> Idea | None:
+    def _repeated(self, proposal: InventedIdea, on_rival: bool) -> Idea | None:
         ideas = self._ledger.ideas
         for idea in since(ideas, "i", self._seen):
             self._known.setdefault(_words(idea.title), {}).setdefault(_values(idea.title, idea.rationale), idea.id)
         self._seen = len(ideas)
         namesakes = self._known.get(_words(proposal.title), {})
-        values = _values(proposal.title, proposal.rationale)
+        values = None if on_rival else _values(proposal.title, proposal.rationale)
         alike = (ideas[idea] for given, idea in namesakes.items() if given == values or ideas[idea].status == "banned")
         return next(alike, None)
 

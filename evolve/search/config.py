@@ -23,6 +23,14 @@ class SearchConfig:
     ample_budget: float = 2.5  # with so many executions for each idea, none is ruled out untried
     breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
 
+    # Rival approaches, which `rivals.py` explains.
+    stall: int = 6  # new ideas without progress, after which the leader or a line has stalled;
+    stall_waits: float = 2.5  # the leader has so many times its usual wait for a gain, if that is more,
+    longest_stall: int = 30  # up to so many ideas
+    least_progress: float = 0.01  # of the gain so far: less is no progress, and neither is less than the noise
+    rival_share: float = 0.4  # of the new ideas go to rivals while the leader is stalled,
+    rising_share: float = 0.7  # and so many while a rival makes progress
+
     # The end of the search.
     endgame_share: float = 0.1  # this share of its executions goes to combining what it has,
     longest_endgame: int = 40  # up to so many

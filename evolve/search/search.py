@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from evolve.core.budget import Budget
 from evolve.core.phase import Phase
-from evolve.core.records import BASELINE, Candidate, Credit, Purpose, Verdict
+from evolve.core.records import BASELINE, Candidate, Credit, Purpose, Rival, Verdict
 from evolve.core.settings import Settings
 from evolve.core.view import LedgerView
 from evolve.search.closing import Closing
@@ -26,6 +26,7 @@ from evolve.search.population import Population
 from evolve.search.probes import scorer_probe
 from evolve.search.proposals import Execute, Proposal, Round
 from evolve.search.refit import Refitter, one_thread
+from evolve.search.rivals import Rivals
 from evolve.search.seeds import on_shared_seed
 from evolve.search.stages import Stages
 from evolve.search.strategies import strategy_named
@@ -59,6 +60,7 @@ class Search:
         self._context, self._genes = context, context.genes
         self._strategy = strategy_named(settings.strategy)(context)
         self._refitter = Refitter(context, lazy=not self._strategy.uses_surrogate)
+        self._rivals = Rivals(context)
         self._stages = Stages(ledger, spec.fitness, settings.seed, context.config)
         self._closing = Closing(context, self._strategy, budget)
         self._confirmation = self._closing.confirmation
@@ -132,6 +134,13 @@ class Search:
         while not self._evidence.vetted(base.id):
             base = self._ledger.candidates[next(iter(base.parents), BASELINE)]
         return base
+
+    def rival(self) -> Rival | None:
+        """What the next new idea should be written on in place of the base, if anything."""
+        population = self._refitter.follow()
+        if population is None or not self._strategy.uses_surrogate or self._context.fitness.manual:
+            return None
+        return self._rivals.next(population, self._strategy.base(population), self._left())
 
     def stranded(self) -> list[str]:
         """Promising ideas that no longer merge onto the base, best first. A model can write them again."""
@@ -211,6 +220,8 @@ class Search:
             yield Execute(lost)
         yield from scorer_probe(self._context, idle=False)
         ready = [idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)]
+        # A line's next idea is written once this one's result is back, so it does not queue behind the leader's.
+        ready.sort(key=lambda idea: idea.priority <= 1 and not self._ledger.rival_host(idea))
         with one_thread():
             for proposal in self._strategy.propose(SearchState(population, ready, left, ideas_coming)):
                 yield on_shared_seed(self._context, proposal) if self._strategy.uses_surrogate else proposal

@@ -21,12 +21,12 @@ class Trials:
     def first(self, ideas: Iterable[Idea], base: str) -> Iterator[Proposal]:
         """Try the first of these ideas on `base`. An idea that gives nothing new is marked, and the next one is taken.
 
-        An edit that no longer merges onto the base is executed on the code that it was written for.
+        A rival's edit, or one that no longer merges onto the base, is executed on the code that it was written for.
         """
         for idea in (idea for idea in ideas if self._ledger.ideas[idea.id].status == "ready"):
             edits = self._ledger.edits_of(idea.id)
             edit = next(edit for edit in reversed(edits) if not edit.knobs)
-            host, program = base, self._builder.introduce(base, edit.id)
+            host, program = base, None if self._ledger.rival_host(idea) else self._builder.introduce(base, edit.id)
             if program is None:
                 host, program = self._as_written(edit)
             if not self._evidence.allowed(host):

@@ -72,6 +72,9 @@ class Bench:
     def base(self):
         return self.ledger.candidates[BASELINE] if self.settings.strategy == "best-of-n" else self.best
 
+    def rival(self):
+        return None
+
     def stranded(self):
         return self.strays
 

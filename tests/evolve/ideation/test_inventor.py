@@ -1,3 +1,6 @@
+import itertools
+from collections import Counter
+
 import pytest
 
 from evolve.core.records import BASELINE, TRY, Credit, Execution, Log, Trial
@@ -239,3 +242,17 @@ def test_it_shows_failed_examples_and_refines_the_code_that_is_best_on_some(tmp_
     assert "is the best on: a\n  Diff from the current code:\n    -x = 1\n    +x = -9" in first
     assert "examples: {" not in first
     assert "- Set x to -9" in refining.partition("# Your job: refine")[2]
+
+
+@pytest.mark.parametrize(("paying", "idle"), [("explore", "invent"), ("invent", "explore")])
+def test_the_kind_of_call_whose_ideas_are_kept_is_asked_for_most(tmp_path, paying, idle):
+    bench, values = Bench(tmp_path), itertools.count(2)
+
+    def script(request):
+        sign = 1 if request.kind == paying else -1
+        return ideas(f"Set x to {sign * next(values)}") if request.invents else setting(request)
+
+    bench.hunger = 1
+    bench.run(script, calls=80)
+    later = Counter([asked.kind for asked in bench.asked if asked.invents][-20:])
+    assert later[paying] > later[idle] > 0
