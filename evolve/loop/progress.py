@@ -90,11 +90,17 @@ def _subject(ledger: Ledger, execution: Execution) -> str:
         what = f"ablation {candidate.id} ({candidate.parents[0]} without {', '.join(gone)})"
     elif execution.purpose != "search":
         what = f"{execution.purpose} of {what}"
+    elif candidate.id != BASELINE and any(e.purpose == "search" for e in _earlier(ledger, execution)):
+        what = f"{candidate.id} again"
     elif candidate.operator == TRY:
         what = f"{candidate.id} (try {ledger.ideas[ledger.edits[candidate.edits[-1]].idea].title!r})"
     elif candidate.parents and (tuned := _newly_tuned(ledger, candidate)):
         what = f"{candidate.id} ({candidate.operator}: {tuned})"
     return what
+
+
+def _earlier(ledger: Ledger, execution: Execution) -> list[Execution]:
+    return [each for each in ledger.executions_of(execution.candidate) if number(each.id) < number(execution.id)]
 
 
 def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -> str:
