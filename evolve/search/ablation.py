@@ -135,7 +135,7 @@ class Ablation:
         if not self._round:
             yield from self._first_round()
         elif self._round % 2:
-            yield from self._second_round()
+            yield from list(self._retries()) or self._second_round()
         self._round = self._running_round()
         self.phase = Phase.ABLATION if self._round else Phase.DONE
 
@@ -185,6 +185,19 @@ class Ablation:
         latest = max((round_ for purpose, round_ in self._evidence.rounds if purpose == "ablation"), default=0)
         yield Round("ablation", latest + 1 + latest % 2, alternating(lineup, range(seeds)))
 
+    def _retries(self) -> Iterator[Round]:
+        """One more seed for each idea that a flaky scorer has left with too few pairs, while the budget allows."""
+        executions = [self._ledger.executions[e] for e in self._evidence.rounds["ablation", self._round]]
+        gains = {
+            other: paired(executions, self._winner, other, self._context.fitness.objectives[:1])
+            for other in _reductions(self._ledger, self._winner, executions).values()
+        }
+        wanted, seeds = FEWEST_SEEDS + bool(self._verdict.noise), len({execution.seed for execution in executions})
+        lineup = [self._winner, *(other for other, found in gains.items() if not found or found[0].seeds < wanted)]
+        has_room = self._executions is None or len(executions) + len(lineup) <= self._executions
+        if self._evidence.reliability.flaky and lineup[1:] and has_room and seeds < self._config.most_ablation_seeds:
+            yield Round("ablation", self._round, alternating(lineup, range(seeds, seeds + 1)))
+
     def _second_round(self) -> Iterator[Round]:
         executions = [self._ledger.executions[e] for e in self._evidence.rounds["ablation", self._round]]
         if executions[0].candidate != self._winner:
@@ -206,7 +219,7 @@ class Ablation:
         taken_out = [root for root in roots if self._genes.idea(root) in reductions and len(roots) > 2]
         alone = filter(None, [self._without([other for other in roots if other != root]) for root in taken_out])
         others = list({candidate.snapshot.id: candidate for candidate in (*simpler, *alone)}.values())
-        seeds = len({execution.seed for execution in executions})
+        seeds = FEWEST_SEEDS if self._verdict.noise == 0 else self._config.ablation_seeds
         if self._executions is not None:
             room = self._executions - len(executions)
             others = others[: max(0, room // FEWEST_SEEDS - 2)]

@@ -115,4 +115,5 @@ class SearchConfig:
     additive_residual: float = 0.05
     stranded_ideas: int = 4  # good ideas that no longer merge, and that a model is asked to write again
     ablation_seeds: int = 4  # the default for a noisy score
+    most_ablation_seeds: int = 12  # to which retries may take that, where the scorer is flaky
     negligible_share: float = 0.1  # of the winner's gain: the most that a simpler candidate may seem to lose

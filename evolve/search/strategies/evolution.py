@@ -52,7 +52,8 @@ class Evolution(Strategy):
         if not space.siblings or self._context.settings.executions >= self.config.ample_budget * len(self.ledger.ideas):
             return []
         ideas = {column: self.ledger.ideas[self._context.genes.idea(space.roots[column])] for column in space.siblings}
-        waiting = {column for column, idea in ideas.items() if idea.status == "ready" and is_starter(idea)}
+        ready = (column for column, idea in ideas.items() if idea.status == "ready" and is_starter(idea))
+        waiting = {column for column in ready if len(self.ledger.edits_of(ideas[column].id)) == 1}  # not a rewrite
 
         def is_owed(column: int) -> bool:
             siblings = space.siblings[column]

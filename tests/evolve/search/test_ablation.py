@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import pytest
@@ -100,6 +101,16 @@ def test_an_idea_outside_the_winner_is_credited_with_the_loss_of_its_rival():
     bench.run(20)
     credit = bench.credits()["good"]
     assert (credit.effect, credit.replaces, credit.share) == (pytest.approx(-1, abs=0.2), (best,), None)
+
+
+def test_a_flaky_scorer_leaves_no_idea_unmeasured():
+    draw = random.Random(0)
+    bench = Bench.of_switches("abcd", lambda p: additive(p) / (draw.random() > 0.4), noise=0.1)
+    bench.run(60)
+    credits = bench.credits(bench.ablate())
+    assert {title: credit.effect for title, credit in credits.items()} == pytest.approx(
+        {"a": 3, "b": 2, "c": 1}, abs=0.3
+    )
 
 
 def test_the_baseline_cannot_be_ablated():
