@@ -109,8 +109,8 @@ class VariableSpace(Space):
         if origin is None:
             return None
         values = np.array([each.new for each in variable.values()], float)
-        points = np.unique([origin, *values])
-        points = np.r_[_beyond(points[1], points[0]), points, _beyond(points[-2], points[-1])]
+        known = np.unique([origin, *values]).tolist()  # as plain floats, which overflow without a warning
+        points = np.array([_beyond(known[1], known[0]), *known, _beyond(known[-2], known[-1])])
         knobs = [(columns.index(owner), knob) for knob, owner in enumerate(self.owners.tolist()) if owner in variable]
         return _Axis(columns, values, origin, points, knobs)
 

@@ -2,6 +2,7 @@ import pytest
 
 from evolve.core.snapshot import Snapshot
 from evolve.operators.variables import assignment
+from tests.support.searches import Bench
 
 SOURCE = 'rate = 0.1\nmode = "a"\nlayer(width=8, depth=2)\nlayer(width=8, depth=2)\n'
 
@@ -30,3 +31,11 @@ def test_other_numbers_of_a_line_and_like_lines_elsewhere_are_other_variables():
 @pytest.mark.parametrize(("old", "new"), [("rate", "import os\nrate"), ('0.1\nmode = "a"', '0.2\nmode = "b"')])
 def test_new_code_and_changes_in_two_places_set_no_variable(old, new):
     assert sets(old, new) is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_that_stands_for_infinity_causes_no_warning():
+    bench = Bench("clip = 1.0\n", lambda p: min(p.clip, 5))
+    for value in ("2.0", "1e300"):
+        bench.add(value, "1.0", value)
+    assert bench.run(10).gains[0].score == 5
