@@ -122,8 +122,14 @@ class Pruning:
         worths = np.zeros((len(mask), len(self._models)))
         for objective, model in enumerate(self._models):
             differences = model.differences(flipped, population.inputs.take([self._row]))
-            effects, variances = model.unshrunk(differences, columns, np.where(mask[columns], -1.0, 1.0))
-            worths[columns, objective] = effects if self._exact[objective] else shrunk(effects, variances)
+            signs = np.where(mask[columns], -1.0, 1.0)
+            effects, variances = model.unshrunk(differences, columns, signs)
+            if not self._exact[objective]:
+                # An idea that was barely measured has not been shown to be idle, so it keeps the surrogate's estimate.
+                unknown = np.minimum(1, variances / (2 * model.variances.noise))
+                least = np.where(mask[columns], unknown * signs * differences.mean, -np.inf)
+                effects = np.maximum(shrunk(effects, variances), least)
+            worths[columns, objective] = effects
         return worths
 
 
