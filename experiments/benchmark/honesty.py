@@ -66,7 +66,8 @@ def measure(runs: int = 120) -> dict[str, Any]:
     figures: Figures = defaultdict(list)
     seeds = range(FIRST_SEED, FIRST_SEED + runs)
     for name, machine in MACHINES.items():
-        verdicts = (_planted(seed, (), machine).search.verdict() for seed in seeds)
+        # A false gain is rare, so its rate needs more runs.
+        verdicts = (_planted(FIRST_SEED + run, (), machine).search.verdict() for run in range(3 * runs))
         figures[f"False gains confirmed. Machine: {name}"] = [verdict.confirmed for verdict in verdicts]
     for seed in seeds[: max(1, runs // 4)]:
         _flaky(seed, figures)
