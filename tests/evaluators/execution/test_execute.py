@@ -264,7 +264,7 @@ def test_only_a_long_job_reports_its_output_while_it_runs(tmp_path):
     execute(site, job_of("print('score: 1')"), seen.append)
     assert seen == []
     code = "import os, time\nprint('step 1')\nwhile os.path.exists('flags/x'): time.sleep(0.05)\nprint('score: 1')"
-    outcome = execute(site, job_of(code), lambda text: (seen.append(text), (site.origin / "flags/x").unlink()))
+    outcome = execute(site, job_of(code), lambda now: (seen.append(now.output), (site.origin / "flags/x").unlink()))
     assert (seen, outcome.status) == (["step 1\n"], "ok")
 
 

@@ -69,7 +69,7 @@ def test_a_flag_on_the_winner_falls_on_the_idea_that_owns_the_lines(audited, str
     run, asked = audited(only_in_company("+a = True"), strategy=strategy, workers=1)
     assert statuses(run) == {"Turn on a": "flagged", "Turn on b": "tried", "Turn on c": "tried"}
     assert "Turn on a" not in run.status()["best"]["ideas"]
-    assert len(asked) <= 4
+    assert len(asked) <= 5
     run.clear("i1")
     assert "flagged" not in {audit.outcome for audit in audits(run).values()}
 

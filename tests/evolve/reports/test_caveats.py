@@ -155,4 +155,4 @@ def test_a_stopped_execution_is_neither_a_crash_nor_a_score(tmp_path, any_db):
     progress = page_content(any_db)["charts"]["progress"]
     assert [[point[3] for point in progress[kind]] for kind in ("failed", "stopped")] == [["e6"], ["e7"]]
     line = describe_execution(run.ledger, replace(stopped, candidate="c5"), run.task.spec.fitness)
-    assert line == "e7 c5 (tune: b = 3): no score. Far behind."
+    assert line == "e7 c5 again: no score. Far behind."
