@@ -48,11 +48,12 @@ class RunView:
         text: str | None = None,
         source: str | None = None,
         status: str | None = None,
+        fate: str | None = None,
         min_effect: float | None = None,
         max_effect: float | None = None,
     ) -> list[dict[str, Any]]:
         """The ideas that meet every given condition. `text` is sought literally in the title and the rationale."""
-        only = listings.IdeaFilter(text, source, status, min_effect, max_effect)
+        only = listings.IdeaFilter(text, source, status, min_effect, max_effect, fate)
         with self._open() as (store, run):
             return listings.ideas(store, run, only)
 

@@ -7,6 +7,7 @@ import typer
 
 from evolve.cli.common import Db, Json, RunName, emit, note, say, table
 from evolve.errors import InputError
+from evolve.reports.wording import count
 
 LogFile = Annotated[Path, typer.Argument(metavar="FILE", help="A results.tsv, or any table of idea and score.")]
 Maximize = Annotated[bool, typer.Option("--maximize", help="A higher score is better.")]
@@ -69,7 +70,7 @@ def dataset(
     from evolve.api import proxy as api
 
     document = api.dataset(run, to, pairs=pairs, db=db)
-    emit(document, as_json, lambda _: say(f"Wrote {document['rows']} {'pairs' if pairs else 'outcomes'} to {to}."))
+    emit(document, as_json, lambda _: say(f"Wrote {count(document['rows'], 'pair' if pairs else 'outcome')} to {to}."))
     if not document["rows"]:
         note("No two ideas differ by more than the noise." if pairs else "No idea has had a full execution.")
 
@@ -90,12 +91,14 @@ def _figure(value: float | None) -> str:
 
 
 def _show_import(document: dict[str, Any]) -> None:
-    say("Read {ideas} ideas after the baseline, scored by {score}; {crashes} crashed.".format(**document))
+    ideas = count(document["ideas"], "idea")
+    say(f"Read {ideas} after the baseline, scored by {document['score']}; {document['crashes']} crashed.")
     say("Added {added} that were new to the history of the task {task!r}.".format(**document))
 
 
 def _show_check(document: dict[str, Any]) -> None:
-    say(f"Predicted the change in {document['score']} of {document['predictions']} ideas, each from earlier rows only.")
+    predicted = count(document["predictions"], "idea")
+    say(f"Predicted the change in {document['score']} of {predicted}, each from earlier rows only.")
     say(f"Spearman {_figure(document['spearman'])} with the true change (0 is chance).")
     say(f"AUC {_figure(document['auc'])} for doing better than the parent (0.5 is chance).")
 
@@ -105,8 +108,11 @@ def _show_status(document: dict[str, Any]) -> None:
     say(
         "The proxy has earned its say." if proxy["trusted"] else "The proxy has no say: it has not beaten its baseline."
     )
-    say("{predictions} ideas predicted, {filtered} filtered, {random_share} in the random share.".format(**proxy))
-    if proxy["outcomes"]:
+    predicted = count(proxy["predictions"], "idea")
+    say(f"{predicted} predicted, {proxy['filtered']} filtered, {proxy['random_share']} in the random share.")
+    if proxy["outcomes"] == 1:
+        say("Only one of them has an outcome, which is too few to judge the proxy by.")
+    elif proxy["outcomes"]:
         say(
             f"Over the latest {proxy['outcomes']} outcomes: Spearman {_figure(proxy['spearman'])}; "
             f"the no-text baseline {_figure(proxy['baseline_spearman'])}; "

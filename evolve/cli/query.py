@@ -44,14 +44,17 @@ def ideas(
     text: Annotated[str | None, typer.Option(help="Only with this in the title or rationale.")] = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="Only from this model, or 'human'.")] = None,
     status: Annotated[str | None, typer.Option(metavar="WORD", help="Only with this status, such as 'tried'.")] = None,
+    fate: Annotated[str | None, typer.Option(metavar="WORDS", help="Only with this fate, such as 'crashed'.")] = None,
     min_effect: Annotated[float | None, typer.Option(metavar="X", help="Only with an effect of at least X.")] = None,
     max_effect: Annotated[float | None, typer.Option(metavar="X", help="Only with an effect of at most X.")] = None,
     db: Db = None,
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
-    """List a run's ideas with their effects."""
-    found = _view(run, db).ideas(text=text, source=source, status=status, min_effect=min_effect, max_effect=max_effect)
+    """List a run's ideas with their effects, what became of each, and why."""
+    found = _view(run, db).ideas(
+        text=text, source=source, status=status, fate=fate, min_effect=min_effect, max_effect=max_effect
+    )
     _emit_listing("ideas", found, as_json, as_csv)
 
 

@@ -12,6 +12,7 @@ from evolve.cli.common import Db, Json, RunName, cell, emit, note, say
 from evolve.cli.display import display
 from evolve.cli.summary import command, paragraph, show_summary
 from evolve.errors import Paused, RunError
+from evolve.reports.wording import count
 from evolve.search.strategies import STRATEGIES
 
 if TYPE_CHECKING:
@@ -220,7 +221,7 @@ def _show_check(found: dict[str, Any], next_step: str) -> None:
     if unread:
         say(f"Never opened by the baseline: {', '.join(unread)}")
     say(f"Starter ideas: {found['ideas']}. Isolation: {found['isolation']}.")
-    say(f"Baseline: {metric} {cell(found['baseline'])} on {len(found['scores'])} seeds.")
+    say(f"Baseline: {metric} {cell(found['baseline'])} on {count(len(found['scores']), 'seed')}.")
     for name, line in found["lines"][0].items():
         say(f"  On the first seed, {name} came from: {line}")
     if found["noise"]:

@@ -34,7 +34,7 @@ def show_ideas(ideas: list[Document]) -> None:
         return
     ranked = sorted(ideas, key=lambda idea: (idea["effect"] is None, -(idea["effect"] or 0)))
     sources = [idea["source"] for idea in ranked]
-    show_effects([idea["id"] for idea in ranked], ranked, source=sources, status=list(map(fate, ranked)))
+    show_effects([idea["id"] for idea in ranked], ranked, source=sources, fate=list(map(fate, ranked)))
     if any(idea["effect"] is not None and not idea["in_winner"] for idea in ideas):
         paragraph("For an idea outside the winner, the effect is what adding it to the winner would do.")
     if causes := [
@@ -45,9 +45,9 @@ def show_ideas(ideas: list[Document]) -> None:
 
 
 def fate(idea: Document) -> str:
-    if idea["in_winner"]:
-        return f"winner, {idea['status']}" if idea["status"] in BARRED else "winner"
-    return str(idea["status"]) + " (proxy-scored)" * bool(idea["proxy_scored"])
+    if idea["in_winner"] and idea["status"] in BARRED:
+        return f"{idea['fate']} (in the winner)"
+    return str(idea["fate"]) + " (proxy-scored)" * bool(idea["proxy_scored"])
 
 
 def show_executions(executions: list[Document]) -> None:

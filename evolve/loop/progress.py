@@ -90,8 +90,8 @@ def _subject(ledger: Ledger, execution: Execution) -> str:
         what = f"ablation {candidate.id} ({candidate.parents[0]} without {', '.join(gone)})"
     elif execution.purpose != "search":
         what = f"{execution.purpose} of {what}"
-    elif candidate.id != BASELINE and any(e.purpose == "search" for e in _earlier(ledger, execution)):
-        what = f"{candidate.id} again"
+    elif any(e.purpose == "search" for e in _earlier(ledger, execution)):
+        what = "the baseline again" if candidate.id == BASELINE else f"{candidate.id} again"
     elif candidate.operator == TRY:
         what = f"{candidate.id} (try {ledger.ideas[ledger.edits[candidate.edits[-1]].idea].title!r})"
     elif candidate.parents and (tuned := _newly_tuned(ledger, candidate)):

@@ -9,7 +9,7 @@ from evolve.core.view import LedgerView
 from evolve.errors import InputError, nearest
 from evolve.reports import tries
 from evolve.reports.documents import Document, credit_fields, title_fields
-from evolve.reports.fates import Fates
+from evolve.reports.fates import TONES, Fates
 from evolve.reports.summary import summary
 from evolve.store.queries import RunReader
 from evolve.store.run import StoredRun
@@ -28,12 +28,13 @@ class IdeaFilter:
     status: str | None = None
     min_effect: float | None = None
     max_effect: float | None = None
+    fate: str | None = None
 
     def __post_init__(self) -> None:
-        statuses = get_args(IdeaStatus)
-        if self.status is not None and self.status not in statuses:
-            hint = nearest(self.status, statuses)
-            raise InputError(f"An idea's status is one of {', '.join(statuses)}, not {self.status!r}.{hint}")
+        for name, given, known in (("status", self.status, get_args(IdeaStatus)), ("fate", self.fate, tuple(TONES))):
+            if given is not None and given not in known:
+                hint = " That is a fate: use --fate." if given in TONES else nearest(given, known)
+                raise InputError(f"An idea's {name} is one of {', '.join(known)}, not {given!r}.{hint}")
 
     def admits(self, idea: Document) -> bool:
         effect = idea["effect"]
@@ -41,6 +42,7 @@ class IdeaFilter:
             (self.text is None or any(self.text.casefold() in idea[key].casefold() for key in ("title", "rationale")))
             and (self.source is None or self.source.casefold() == idea["source"].casefold())
             and self.status in (None, idea["status"])
+            and self.fate in (None, idea["fate"])
             and (self.min_effect is None or (effect is not None and effect >= self.min_effect))
             and (self.max_effect is None or (effect is not None and effect <= self.max_effect))
         )
