@@ -89,7 +89,7 @@ def _subject(ledger: Ledger, execution: Execution) -> str:
         gone = [idea.id for idea in whole if idea not in kept]
         what = f"ablation {candidate.id} ({candidate.parents[0]} without {', '.join(gone)})"
     elif execution.purpose != "search":
-        what = f"{execution.purpose} of {what}"
+        what = f"{execution.purpose} of {what if candidate.id == BASELINE else candidate.id}"
     elif any(e.purpose == "search" for e in _earlier(ledger, execution)):
         what = "the baseline again" if candidate.id == BASELINE else f"{candidate.id} again"
     elif candidate.operator == TRY:

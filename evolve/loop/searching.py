@@ -39,7 +39,7 @@ class SearchCoordinator(RunCoordinator):
         self._ideas = IdeaSupply(state, self._search, self._wind_down)
         self._patient = PatientSchedule(state.ledger, run.spec, self._search, run.settings.seed)
         super().__init__(state, self._patient, executor, signals)
-        self._watch, self._shown_phase = watch, self._search.phase
+        self._watch, self._shown_phase = watch, run.phase
         self._status: RunStatus = "finished"  # how the run will have ended, unless a signal or an error comes first
         self._cut_short: str | None = None  # why it ends without waiting for a confirmation
         self._next_publication = 0.0
@@ -76,11 +76,11 @@ class SearchCoordinator(RunCoordinator):
     def save(self) -> None:
         """A new phase is shown before its work is sent, since a quick result would come before the next tick."""
         super().save()
-        if self._search.phase not in (self._shown_phase, Phase.DONE):
+        if self._state.run.phase not in (self._shown_phase, Phase.DONE):
             self._show()
 
     def _show(self) -> None:
-        self._shown_phase = self._search.phase
+        self._shown_phase = self._state.run.phase
         if self._watch:
             in_flight = self._schedule.in_flight
             self._watch(progress(self._state, in_flight, min(len(in_flight), self._executor.slots)))

@@ -43,7 +43,7 @@ _BY_STATUS = {
     "infeasible": ("infeasible", "No script can run it here."),
     "filtered": ("filtered", "The proxy expected little of it, so it never ran."),
     "screened-out": ("screened out", "A screening stage held it back."),
-    "unimplemented": ("not implemented", "It could not be turned into code."),
+    "unimplemented": ("not implemented", "It has no usable edit, so it never ran."),
 }
 _CRASHES = ("failed", "timeout")
 
@@ -76,8 +76,11 @@ class Fates:
 
     def _kept(self, idea: Idea) -> Iterator[str]:
         yield "kept"
-        yield f"It is in the best candidate{' so far' * self._goes_on}, {self._run.verdict.candidate}."
-        simpler = self._run.verdict.simpler
+        verdict = self._run.verdict
+        doubt = "" if self._goes_on or verdict.confirmed else ", whose gain is not confirmed"
+        yield f"It is in the best candidate{' so far' * self._goes_on}, {verdict.candidate}{doubt}."
+        yield self._first_try(idea)
+        simpler = verdict.simpler
         if simpler and idea not in self._ledger.ideas_in(simpler):
             yield f"Ablation showed no loss without it, so the simpler winner, {simpler}, leaves it out."
         yield from map(_crash, [each for each in self._own(idea) if each.status in _CRASHES][-1:])

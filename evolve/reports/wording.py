@@ -112,9 +112,9 @@ def titled(title: str, knobs: Mapping[str, float], limit: int | None = None) -> 
 
 
 def shares(changes: Sequence[Mapping[str, Any]], noise: float | None = None) -> list[str]:
-    """Each idea's share and then their sum, to the same decimal place. Empty unless every idea has a share.
+    """Each idea's share and then their sum, rounded so that they add up as shown.
 
-    `noise` is that of the sum.
+    It is empty unless every idea has a share. `noise` is that of the sum.
     """
     parts = [change["share"] for change in changes]
     if not parts or None in parts:
@@ -124,7 +124,17 @@ def shares(changes: Sequence[Mapping[str, Any]], noise: float | None = None) -> 
         return list(map(signed, parts))
     places = max(0, 2 - math.floor(math.log10(largest)))
     places = min(places, max(0, _places(noise / len(changes)))) if noise and math.isfinite(noise) else places
-    return [f"{round(part, places) + 0.0:+.{places}f}" for part in parts]
+    units = _apportioned([part * 10**places for part in parts[:-1]])
+    return [f"{each / 10**places:+.{places}f}" for each in (*units, sum(units))]
+
+
+def _apportioned(parts: Sequence[float]) -> list[int]:
+    """Whole numbers that add up to the rounded sum: those with the largest remainders are rounded up."""
+    whole = [math.floor(part) for part in parts]
+    by_remainder = sorted(range(len(parts)), key=lambda place: whole[place] - parts[place])
+    for place in by_remainder[: round(math.fsum(parts)) - sum(whole)]:
+        whole[place] += 1
+    return whole
 
 
 def total(best: Mapping[str, Any]) -> str:

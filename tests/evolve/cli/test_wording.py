@@ -2,15 +2,21 @@
 
 import re
 
+import pytest
+
 from evolve.cli.proxy import _show_status
 from evolve.core.records import BASELINE, Verdict
+from evolve.loop import coordinator
 from evolve.loop.progress import describe_execution
+from evolve.reports.wording import shares
 from tests.support.commands import evolve
 from tests.support.tasks import switches_task
 from tests.support.written_runs import WrittenRun
 
 
-def test_a_phase_is_announced_before_its_first_result(decisions_only, tmp_path, db, caplog):
+@pytest.mark.parametrize("tick", [0, 1000])
+def test_a_phase_is_announced_before_its_first_result(tick, decisions_only, monkeypatch, tmp_path, db, caplog):
+    monkeypatch.setattr(coordinator, "TICK_SECONDS", tick)
     evolve("run", switches_task(tmp_path / "task", "a"), "--executions", 8, "--workers", 1, "--db", db)
     lines = [line for line in caplog.messages if re.match(r"Phase: |e\d+ ", line)]
     kinds = [re.search(r"Phase: \w+|confirmation|$", line)[0] for line in lines]
@@ -22,8 +28,14 @@ def test_a_phase_is_announced_before_its_first_result(decisions_only, tmp_path, 
 def test_a_repeat_of_the_baseline_says_so(tmp_path):
     run = WrittenRun(tmp_path)
     run.execute(BASELINE, 1.5)
+    run.execute(run.attempt("Widen", 2), 3, purpose="confirmation")
     lines = [describe_execution(run.ledger, each, run.task.spec.fitness) for each in run.ledger.finished]
-    assert lines == ["e1 the baseline: score 1", "e2 the baseline again: score 1.5"]
+    assert lines == [
+        "e1 the baseline: score 1",
+        "e2 the baseline again: score 1.5",
+        "e3 c2 (try 'Widen'): score 2",
+        "e4 confirmation of c2: score 3",
+    ]
 
 
 def test_ideas_are_listed_and_filtered_by_the_fates_of_the_page(tmp_path):
@@ -45,3 +57,14 @@ def test_one_outcome_is_not_scored(capsys):
     shown = capsys.readouterr().out
     assert "1 idea predicted" in shown
     assert "too few" in shown
+
+
+@pytest.mark.parametrize(
+    ("parts", "shown"),
+    [
+        ([0.064, 0.1245, 0.033], ["+0.06", "+0.13", "+0.03", "+0.22"]),
+        ([0.207, 0.206, -0.003, 0.0], ["+0.21", "+0.20", "+0.00", "+0.00", "+0.41"]),
+    ],
+)
+def test_shares_add_up_as_they_are_shown(parts, shown):
+    assert shares([{"share": part} for part in parts], noise=0.5) == shown
