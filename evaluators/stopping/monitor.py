@@ -58,9 +58,10 @@ def verdict(
     if value >= checkpoint.cutoff or _catches_up(cutoffs, [sign * capped(each) for each in curve], reports):
         return None
     bound = sign * _bound(checkpoint, value)
+    rough = float(f"{bound:.4g}")  # the bound is an estimate, so further digits would mean nothing
     reason = (
         f"It was stopped early, at {name} = {curve[-1]:.6g} after {reports} of about {cutoffs.reports} reports. "
-        f"By this run's finished curves, it was unlikely to end better than {bound:.6g}."
+        f"By this run's finished curves, it was unlikely to end better than {rough:g}."
     )
     saved = pace * (cutoffs.reports - reports)
     return Outcome(

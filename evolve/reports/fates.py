@@ -65,7 +65,7 @@ class Fates:
         """`listed` is the idea's document, which has its effect."""
         idea = self._ledger.ideas[listed["id"]]
         if listed["in_winner"] and idea.status not in BARRED:
-            fate, *sentences = self._kept(idea)
+            fate, *sentences = self._kept(idea, bool(listed["knobs"]))
         elif idea.status in _BY_STATUS:
             fate, *sentences = _BY_STATUS[idea.status]
         elif idea.status == "tried":
@@ -74,12 +74,13 @@ class Fates:
             fate, *sentences = self._untried(idea)
         return Fate(fate, " ".join(_sentence(text) for text in (*sentences, idea.reason) if text))
 
-    def _kept(self, idea: Idea) -> Iterator[str]:
+    def _kept(self, idea: Idea, is_tuned: bool) -> Iterator[str]:
         yield "kept"
         verdict = self._run.verdict
         doubt = "" if self._goes_on or verdict.confirmed else ", whose gain is not confirmed"
         yield f"It is in the best candidate{' so far' * self._goes_on}, {verdict.candidate}{doubt}."
-        yield self._first_try(idea)
+        if first := self._first_try(idea):
+            yield f"When first tried{', before tuning' * is_tuned}, {first[0].lower()}{first[1:]}"
         simpler = verdict.simpler
         if simpler and idea not in self._ledger.ideas_in(simpler):
             yield f"Ablation showed no loss without it, so the simpler winner, {simpler}, leaves it out."

@@ -59,7 +59,7 @@ def test_an_idea_waits_only_while_the_run_goes_on(tmp_path):
 def test_a_kept_idea_has_its_evidence_and_says_if_the_gain_is_unconfirmed(tmp_path):
     run = WrittenRun(tmp_path)
     best = run.attempt("Widen", 2.0)
-    evidence = "Execution e2 gave score 2, against 1 for its parent c1."
+    evidence = "When first tried, execution e2 gave score 2, against 1 for its parent c1."
     _, cause = fates(run.save(verdict=Verdict(best)))["Widen"]
     assert cause == f"It is in the best candidate, c2, whose gain is not confirmed. {evidence}"
     _, cause = fates(run.save(verdict=Verdict(best, confirmed=True)))["Widen"]
