@@ -136,7 +136,7 @@ class Inventor:
         )
 
     def _add(self, asked: _Asked, proposal: InventedIdea, call: Call) -> IdeaStatus:
-        status, reason = self._screen.judge(proposal, asked.order.leader is not None)
+        status, reason = self._screen.judge(proposal, None if asked.order.leader is None else asked.shown)
         origin = (call.model, asked.order.kind, asked.parents)
         forecast = (proposal.expected_gain, proposal.chance)
         identity = self._ledger.next_id(Idea)

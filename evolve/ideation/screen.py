@@ -29,10 +29,14 @@ class Screen:
         self._manual = manual
         self._seen = 0
         self._known: dict[Words, dict[frozenset[str], str]] = {}  # ideas by title, then by the values that they give
+        self._written_on: dict[tuple[str | None, Words, frozenset[str]], str] = {}  # by a snapshot too
 
-    def judge(self, proposal: InventedIdea, on_rival: bool) -> tuple[IdeaStatus, str | None]:
-        """The status that a new idea starts with, and the reason for it. On a rival's code, an old idea is new."""
-        if earlier := self._repeated(proposal, on_rival):
+    def judge(self, proposal: InventedIdea, rival: str | None) -> tuple[IdeaStatus, str | None]:
+        """The status that a new idea starts with, and the reason for it.
+
+        `rival` is the snapshot that it is for, if that is a rival's. On each of those, an old idea is new once.
+        """
+        if earlier := self._repeated(proposal, rival):
             return "repeat", f"The same as {earlier.id}{', which is banned' if earlier.status == 'banned' else ''}."
         if self._manual:
             return "proposed", None
@@ -42,15 +46,22 @@ class Screen:
             return "infeasible", f"No execution can {found[0].strip('.:; ').lower()}."
         return "proposed", None
 
-    def _repeated(self, proposal: InventedIdea, on_rival: bool) -> Idea | None:
-        ideas = self._ledger.ideas
-        for idea in since(ideas, "i", self._seen):
-            self._known.setdefault(_words(idea.title), {}).setdefault(_values(idea.title, idea.rationale), idea.id)
-        self._seen = len(ideas)
-        namesakes = self._known.get(_words(proposal.title), {})
-        values = None if on_rival else _values(proposal.title, proposal.rationale)
-        alike = (ideas[idea] for given, idea in namesakes.items() if given == values or ideas[idea].status == "banned")
-        return next(alike, None)
+    def _repeated(self, proposal: InventedIdea, rival: str | None) -> Idea | None:
+        self._follow()
+        ideas, words, values = self._ledger.ideas, _words(proposal.title), _values(proposal.title, proposal.rationale)
+        namesakes = self._known.get(words, {})
+        same = self._written_on.get((rival, words, values)) if rival else namesakes.get(values)
+        banned = (idea for idea in namesakes.values() if ideas[idea].status == "banned")
+        earlier = next(banned, same)
+        return ideas[earlier] if earlier else None
+
+    def _follow(self) -> None:
+        for idea in since(self._ledger.ideas, "i", self._seen):
+            words, values = _words(idea.title), _values(idea.title, idea.rationale)
+            self._known.setdefault(words, {}).setdefault(values, idea.id)
+            if call := self._ledger.calls.get(idea.call or ""):
+                self._written_on.setdefault((call.base, words, values), idea.id)
+        self._seen = len(self._ledger.ideas)
 
 
 def _words(title: str) -> Words:

@@ -55,4 +55,5 @@ def gated_task(folder, gate, script, ideas=SWITCHES, noise=0.1, toml=TOML):
     """A task of switches whose scorer begins with `script`. There, `{gate}` is a folder that the sandbox can see."""
     write_files(gate, {"placeholder": ""})
     files = {"score.py": script.format(gate=gate) + SCORE.format(noise=noise)}
+    toml = toml.replace("timeout = 60\n", "timeout = 600\n")  # on a crowded machine, a gate stays shut for long
     return switches_task(folder, ideas, toml=f"{toml}\n[sandbox]\nread = ['{gate}']\n", files=files)

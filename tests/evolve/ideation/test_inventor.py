@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from evolve.core.records import BASELINE, TRY, Credit, Execution, Log, Trial
+from evolve.core.records import BASELINE, TRY, Credit, Execution, Log, Rival, Trial
 from tests.support.ideation import SCRIPTED, Bench, counting, setting
 from tests.support.model_server import ideas
 from tests.support.tasks import TOML
@@ -53,6 +53,18 @@ def test_a_banned_idea_is_shown_as_banned_and_not_proposed_again(tmp_path):
     asked = bench.step(ideas({"title": "Use an ensemble", "rationale": "Of 5 models."}))
     assert "- Use an ensemble" in asked.prompt.split("# Banned")[1]
     assert bench.ledger.ideas["i2"].status == "repeat"
+
+
+def test_an_old_idea_is_new_once_on_each_rivals_code_and_a_banned_one_never(tmp_path):
+    bench = Bench(tmp_path)
+    tried(bench, "Set x to 0", "Set y to 0", "Set x to 2")
+    bench.add("Set y to 9", status="banned")
+    for host, foot, status in [("c2", "i1", "proposed"), ("c2", "i1", "repeat"), ("c3", "i2", "proposed")]:
+        bench.rival = lambda host=host, foot=foot: Rival(bench.ledger.candidates[host], foot)
+        bench.hunger = 9
+        bench.resume(models=(SCRIPTED.model_copy(update={"implements": False}),))
+        bench.step(ideas("Set x to 2", "Set y to 9"))
+        assert [idea.status for idea in bench.ledger.ideas.values()][-2:] == [status, "repeat"]
 
 
 def test_it_also_refines_a_near_miss_merges_two_ideas_and_explores(tmp_path):

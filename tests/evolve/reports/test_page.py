@@ -235,8 +235,8 @@ def test_a_models_run_is_watched_and_understood_on_a_phone(page, on_ray, tmp_pat
     task = gated_task(tmp_path / "task", gate, STEPS, ideas="", noise=0, toml=TOML + LIMITED)
 
     def script(request):
-        if request.invents:
-            return model.ideas(*(f"Turn on {name}" for name in "abdefc"))
+        if request.invents:  # only once, since an idea that is offered again may be tried again on a rival's code
+            return model.ideas(*(f"Turn on {name}" for name in "abdefc")) if request.number == 1 else "No more."
         name = request.idea[-1]
         if name == "c":
             may_answer.wait()
