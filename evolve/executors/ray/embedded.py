@@ -35,7 +35,12 @@ _VARIABLES = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_event_stats": "0",
+    # A node then holds its agents' standard input open for as long as it lives. `_without_agents` relies on that.
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
 }
+_AGENTS = ("--dashboard_agent_command", "--runtime_env_agent_command")
+_AGENT_PORTS = ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN", "RUNTIME_ENV_AGENT")  # a node awaits these
+_RUNTIME_ENV_VARIABLES = ("RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK")  # these need an agent
 _CONSTANTS = "ray._private.ray_constants"
 _NODE = "ray._private.node.Node"
 # The dashboard's process probes the metadata addresses even when it and usage statistics are turned off.
@@ -117,8 +122,38 @@ def _guarded() -> Iterator[None]:
         stack.enter_context(_environment(_VARIABLES | {"RAY_AUTH_TOKEN": token}))
         for method in _SKIPPED_STARTS:
             stack.enter_context(_replaced(_NODE, method, lambda *_, **__: None))
+        if not any(map(os.environ.get, _RUNTIME_ENV_VARIABLES)):
+            stack.enter_context(_without_agents())
         if _call("ray._raylet.get_authentication_mode") != _find("ray._raylet.AuthenticationMode.TOKEN"):
             raise _refusal("it would not ask for a token")
+        yield
+
+
+@contextmanager
+def _without_agents() -> Iterator[None]:
+    """Ray nodes started inside the block have, in the place of their two agents, shells that only wait.
+
+    The agents serve the dashboard and runtime environments, and a run uses neither. They take half the time of a
+    start, and a node gives up if a crowded machine delays them.
+    """
+    start_process = _find("ray._private.services.start_ray_process")
+    announce = _find("ray._raylet.persist_port")
+    ports = [_find(f"ray._raylet.{port}_PORT_NAME") for port in _AGENT_PORTS]
+
+    def start(command: list[str], *arguments: Any, **options: Any) -> Any:
+        given = dict(word.partition("=")[::2] for word in command)
+        if given.keys() >= {"--session_dir", "--node_id", *_AGENTS}:
+            for port in ports:
+                announce(given["--session_dir"], given["--node_id"], port, -1)  # which is how Ray says "not in use"
+            others = [word for word in command if not word.startswith(_AGENTS)]
+            command = [*others, *(f'{agent}=/bin/sh -c "read line"' for agent in _AGENTS)]
+        return start_process(command, *arguments, **options)
+
+    with (
+        _replaced("ray._private.services", "start_ray_process", start),
+        # To choose the agent's options, Ray would import all of the dashboard's libraries.
+        _replaced("ray._private.utils", "get_dashboard_dependency_error", ImportError),
+    ):
         yield
 
 

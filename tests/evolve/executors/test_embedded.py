@@ -22,10 +22,14 @@ RELIED_ON = [
     "ray._private.node.Node.start_log_monitor",
     "ray._private.ray_constants.ENABLE_RAY_CLUSTER",
     "ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    "ray._private.services.start_ray_process",
+    "ray._private.utils.get_dashboard_dependency_error",
     "ray._raylet.AuthenticationMode",
     "ray._raylet.AuthenticationTokenLoader",
     "ray._raylet.Config",
+    "ray._raylet.RUNTIME_ENV_AGENT_PORT_NAME",
     "ray._raylet.get_authentication_mode",
+    "ray._raylet.persist_port",
     *(["ray._private.services.ConsolePopen"] if sys.platform == "linux" else []),
 ]
 
@@ -88,6 +92,14 @@ def test_rays_processes_leave_our_process_group_on_linux_only(monkeypatch, tmp_p
         services.ConsolePopen(["cat"], stdin=subprocess.PIPE) as process,
     ):
         assert (os.getpgid(process.pid) != os.getpgrp()) == own_group
+
+
+@pytest.mark.parametrize("variable", ["RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK"])
+def test_ray_keeps_its_agents_for_a_user_who_asks_for_a_runtime_environment(monkeypatch, tmp_path, variable):
+    monkeypatch.setenv(variable, "set")
+    before = services.start_ray_process
+    with embedded.start_options(str(tmp_path), 1, Resources()):
+        assert services.start_ray_process is before
 
 
 def test_the_advised_range_is_the_declared_one():

@@ -36,6 +36,13 @@ def test_cancelling_a_running_execution_ends_its_processes_and_no_others(tmp_pat
     until(lambda: not sleepers())
 
 
+def test_the_embedded_ray_runs_no_agent():
+    (raylet,) = (each for each in psutil.Process().children() if each.name() == "raylet")
+    commands = [" ".join(each.cmdline()) for each in raylet.children()]
+    assert sum("read line" in command for command in commands) == 2
+    assert not any("Agent" in command for command in commands)
+
+
 def test_time_in_the_queue_is_not_charged_to_the_timeout(tmp_path):
     task = task_running("echo score: 1", tmp_path, "timeout = 2\n")
     with RayExecutor(task, Settings()) as executor:
