@@ -38,7 +38,7 @@ class Database:
                 self._prepare_file(self.path, create)
                 self.reader, self.writer = (_sqlite_engine(self.url, self.path, begin) for begin in _BEGINS)
             else:
-                self.reader = self.writer = create_engine(self.url, connect_args={"connect_timeout": 10})
+                self.reader = self.writer = _server_engine(self.url)
             with ExitStack() as unless_it_opens:
                 unless_it_opens.callback(self.close)
                 if create:
@@ -179,6 +179,12 @@ def _sqlite_engine(url: URL, path: Path, begin: str) -> Engine:
 
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     return engine
+
+
+@lru_cache(maxsize=8)
+def _server_engine(url: URL) -> Engine:
+    """Shared for the same reason. Its pool has no limit, since any number of open databases may draw on it."""
+    return create_engine(url, connect_args={"connect_timeout": 10}, max_overflow=-1)
 
 
 def _transient(error: DBAPIError) -> bool:

@@ -105,10 +105,10 @@ class Access:
         ]
         paths = {
             path
-            for path in [*environments, *map(_real, _runtime_paths(site, interpreters, variables))]
+            for path in [*environments, *map(_real, set(_runtime_paths(site, interpreters, variables)))]
             # An editable install or a PATH entry may point into the user's folder. Of the paths in that folder, only
             # those inside a virtual environment are granted.
-            if not path.is_relative_to(origin)
+            if not _within(path, origin)
             or any(path.is_relative_to(folder) and not origin.is_relative_to(folder) for folder in environments)
         }
         closed = self._private | self._hidden | {origin, _real("~"), self._scratch}
@@ -122,8 +122,8 @@ class Access:
         """Grant a path, leaving out what is closed beneath it."""
         if path in closed or not os.path.lexists(path):
             return
-        beneath = {other for other in closed if other.is_relative_to(path)}
-        if not beneath and not self._scratch.is_relative_to(path):
+        beneath = {other for other in closed if _within(other, path)}
+        if not beneath and not _within(self._scratch, path):
             yield str(path), rights
             return
         # A hidden folder must not be listed, because the names of its files might be the labels.
@@ -160,6 +160,11 @@ def _covered(path: Path, granted: Collection[Path], closed: Collection[Path]) ->
     """Whether the grant of a folder above `path` already reaches it, with no closed folder in between."""
     nearest = next((parent for parent in path.parents if parent in granted or parent in closed), None)
     return nearest is not None and nearest not in closed
+
+
+def _within(path: Path, folder: Path) -> bool:
+    """As `is_relative_to` for absolute paths, which is too slow for the hundreds that a start compares."""
+    return path.parts[: len(folder.parts)] == folder.parts
 
 
 def _real(path: Path | str) -> Path:

@@ -22,7 +22,6 @@ _SAMPLED_LINES = 200  # of each part of a huge log, for the curve
 _LAST_LINES = 30
 _FLAG_LINES = 1000  # the last ones, in which validity flags are looked for
 _COLOUR = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
-_BREAKS = bytes.maketrans(b"\r\b", b"\n\n")  # progress bars redraw their line with these
 _PAIR = re.compile(r"([^:=]+)[:=](.*)")
 
 Figures = dict[tuple[Place, tuple[str, str, int]], Series]
@@ -78,14 +77,14 @@ class Stream:
         self._mid_line = False  # the start of the pending line was dropped for its length
 
     def feed(self, chunk: bytes) -> None:
-        self._pending += chunk.translate(_BREAKS)
+        self._pending += _with_breaks(chunk)
         if len(self._pending) > 3 * WINDOW:
             cut = self._pending.find(b"\n", len(self._pending) - 2 * WINDOW, len(self._pending) - WINDOW) + 1
             self._read(self._take(cut or len(self._pending) - WINDOW), sample=True)
 
     def follow(self, chunk: bytes) -> None:
         """In the place of `feed`, this reads each line as soon as it is whole."""
-        self._pending += chunk.translate(_BREAKS)
+        self._pending += _with_breaks(chunk)
         if size := len(self._pending) if len(self._pending) > WINDOW else self._pending.rfind(b"\n") + 1:
             self._read(self._take(size), sample=False)
 
@@ -117,7 +116,8 @@ class Stream:
         start = block.find(b"\n") + 1 or size if self._mid_line else 0
         end = size if last else block.rfind(b"\n") + 1
         self._mid_line = end < size
-        return _COLOUR.sub(b"", block[start:end]).decode("utf-8-sig", errors="ignore")
+        lines = block[start:end]
+        return (_COLOUR.sub(b"", lines) if b"\x1b" in lines else lines).decode("utf-8-sig", errors="ignore")
 
     def _read(self, text: str, sample: bool) -> None:
         for name, finder in self._finders.items():
@@ -126,6 +126,11 @@ class Stream:
                 self._order += 1
                 if (key := (report.place, report.figure)) in figures or report.place or len(figures) < _MOST_FIGURES:
                     (figures.get(key) or figures.setdefault(key, Series())).add(self._order, report)
+
+
+def _with_breaks(chunk: bytes) -> bytes:
+    """The characters with which a progress bar redraws its line count as the end of a line."""
+    return chunk.replace(b"\r", b"\n").replace(b"\b", b"\n")
 
 
 def _by_name(name: Name, text: str, sample: bool) -> Iterator[Report]:

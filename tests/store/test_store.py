@@ -180,7 +180,7 @@ def test_the_writer_outlasts_a_database_restart(postgres_server, task):
 def test_connections_that_share_a_session_are_refused_before_anything_is_written(postgres_server, monkeypatch):
     url = postgres_server.new_database()
     # StaticPool gives every connection the same session, as an idle PgBouncer does in transaction mode.
-    monkeypatch.setattr(database, "create_engine", partial(create_engine, poolclass=StaticPool))
+    monkeypatch.setattr(database, "_server_engine", partial(create_engine, poolclass=StaticPool))
     with pytest.raises(InputError, match="use session pooling"):
         Store(url, create=True)
     with psycopg.connect(url) as connection:
