@@ -17,12 +17,15 @@ from evolve.core.records import BASELINE, Credit, Gain, Lesson, Verdict
 from evolve.store.store import Store
 from tests.support import commands
 from tests.support import model_server as model
-from tests.support.tasks import TOML, gated_task
+from tests.support.tasks import TOML, gated_task, write_files
 from tests.support.written_runs import WrittenRun
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="x">a</a><b>&amp;%{x}'
 # Left alone, Chromium looks up its maker's hosts at every start.
 OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+ONE_RENDERER = ["--renderer-process-limit=1", "--disable-site-isolation-trials"]
+# A live page then asks for news more often than every two seconds.
+HASTE = "{ const wait = setTimeout; window.setTimeout = (act, ms, ...rest) => wait(act, Math.min(ms, 500), ...rest); }"
 GAIN = Gain("score", 1.75, 1.0, 0.75, (0.5, 1.0), 6)
 PHONE = {"width": 390, "height": 844}
 PATIENCE_MS = 120_000  # for a crowded machine
@@ -31,26 +34,32 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+def tab():
+    """One for all the tests, since the browser then compiles the charts' library only once."""
+    # The headless shell is the same engine, without the windows and services that are slow to start.
+    program = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        tab = playwright.chromium.launch(executable_path=program, args=OFFLINE + ONE_RENDERER).new_page()
+        tab.set_default_timeout(PATIENCE_MS)
+        tab.add_init_script(HASTE)
+        tab.on("request", lambda request: tab.requests.append(request.url))
+        tab.on("pageerror", lambda error: tab.errors.append(str(error)))
+        tab.on("console", lambda message: "Content Security Policy" in message.text and tab.errors.append(message.text))
+        yield tab
 
 
 @pytest.fixture
-def page(browser):
+def page(tab, tmp_path_factory):
     """Any script error or breach of the page's content policy fails the test."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(PATIENCE_MS)
-    page.requests, errors = [], []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    yield page
-    page.close()
-    assert errors == []
+    tab.requests, tab.errors = [], []
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    yield tab
+    blank = write_files(tmp_path_factory.getbasetemp(), {"blank.html": ""}) / "blank.html"
+    tab.goto(blank.as_uri())  # for about:blank the browser would start a new process
+    tab.mouse.move(0, 0)
+    assert tab.errors == []
 
 
 @pytest.fixture
@@ -230,7 +239,7 @@ def fits_the_window(page):
     )
 
 
-def test_a_models_run_is_watched_and_understood_on_a_phone(page, on_ray, tmp_path, db):
+def test_a_models_run_is_watched_and_understood_on_a_phone(page, on_ray, impatient, tmp_path, db):
     gate, may_answer = tmp_path / "gate", threading.Event()
     task = gated_task(tmp_path / "task", gate, STEPS, ideas="", noise=0, toml=TOML + LIMITED)
 
