@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import settings
 
 from evolve.executors import worker
 from evolve.executors.ray.cluster import connected
+from evolve.ideation import patience
 from evolve.task.spec import Resources
-from tests.support import postgres, unsandboxed
+from tests.support import postgres, shortcuts, unsandboxed
 
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -21,21 +23,58 @@ for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_
     os.environ.pop(variable, None)
 
 
+# These groups start first, and in this order, so that the two processes end at about the same time.
+SLOWEST = [
+    *("ray", "test_cluster.py", "test_search.py", "test_confirmation.py", "test_page.py", "test_run.py"),
+    *("test_chaos.py", "test_released_formats.py", "test_execute.py", "test_slurm.py", "test_tuning.py"),
+    *("test_rivals.py", "test_docs.py", "test_example_tasks.py", "test_runs.py", "test_packaging.py", "test_store.py"),
+]
+_ray = ExitStack()
+
+
+def _group(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    on_ray = "shared_ray" in item.fixturenames or parameters.get("executor") == "ray"
+    return "ray" if on_ray else item.path.name
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(nextitem):
+    """An idle Ray would take a twentieth of a core from all later tests."""
+    result = yield
+    if nextitem and _group(nextitem) != "ray":
+        _ray.close()
+    return result
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all tests of a file, and one all that share a Ray. The slowest start first."""
-    slowest = ("ray", "test_cluster.py", "test_run.py", "test_docs.py", "test_page.py", "test_chaos.py")
-    groups = {item: "ray" if "shared_ray" in item.fixturenames else item.path.name for item in items}
-    for item, group in groups.items():
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: groups[item] not in slowest)
+    """One process runs all tests of a file, and one all that share a Ray."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=lambda item: SLOWEST.index(_group(item)) if _group(item) in SLOWEST else len(SLOWEST))
     gc.freeze()  # all that has been imported stays, and looking through it at each collection would take seconds
+
+
+@pytest.fixture(autouse=True)
+def with_shortcuts(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "store":
+            shortcuts.take(patch)
+        yield
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """A run in this process stops asking for ideas after three calls that bring none, and not after twelve."""
+    monkeypatch.setattr(patience, "WITHOUT_IDEA", 3)
 
 
 @pytest.fixture(scope="session")
 def shared_ray():
     """One embedded Ray for every test that runs the loop in this process."""
-    with connected(None, 4, Resources()):
+    with _ray:
+        _ray.enter_context(connected(None, 4, Resources()))
         yield
 
 

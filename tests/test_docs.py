@@ -7,11 +7,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 from evolve.cli.main import app
 from evolve.task.spec import TaskSpec
-from tests.support.commands import evolve
+from tests.support.commands import evolve, get_command
 from tests.support.logs import long_log
 
 ROOT = Path(__file__).parent.parent

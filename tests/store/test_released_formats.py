@@ -59,7 +59,7 @@ def test_it_opens_whole(version, any_db, tmp_path):
 
 
 @each_format
-def test_its_runs_go_on(version, db, inline):
+def test_its_runs_go_on(version, db, inline, impatient):
     restore(version, db)
     full, lab = evolve.Run("full", db), evolve.Run("lab", db)
     earlier = full.executions()

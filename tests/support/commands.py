@@ -4,11 +4,15 @@ import io
 import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from unittest.mock import patch
 
 import pytest
+import typer.main
 
 from evolve.cli.main import main
+
+get_command = cache(typer.main.get_command)  # to build the commands takes longer than to run most of them
 
 
 def evolve(*arguments, code=0):
@@ -16,6 +20,7 @@ def evolve(*arguments, code=0):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True) for _ in range(2))
     with (
         patch.object(sys, "argv", ["evolve", *map(str, arguments)]),
+        patch.object(typer.main, "get_command", get_command),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ending,

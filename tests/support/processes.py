@@ -40,10 +40,10 @@ def started(*arguments, db, env=None, **options):
 
 def until(condition, patience=240):
     """Wait for a true value and return it. The patience only keeps a broken test from hanging."""
-    deadline = time.monotonic() + patience
+    deadline, pause = time.monotonic() + patience, 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.2)
+        time.sleep(pause := min(1.5 * pause, 0.2))
     return value
 
 

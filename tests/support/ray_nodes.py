@@ -15,6 +15,8 @@ from evolve.executors.ray.embedded import loopback_only
 if __name__ == "__main__":
     with loopback_only(), tempfile.TemporaryDirectory(dir="/tmp") as sockets:
         os.environ["RAY_TMPDIR"] = sockets
+        # By default a node's death is noticed after a quarter of a minute. A slow answer is still waited for.
+        os.environ |= {"RAY_health_check_period_ms": "200", "RAY_health_check_initial_delay_ms": "1000"}
         small = {"object_store_memory": 100 * 2**20}
         head = {"num_cpus": 0, "include_dashboard": False, **small}
         cluster, nodes = Cluster(initialize_head=True, head_node_args=head), {}

@@ -311,7 +311,7 @@ def test_the_number_of_metrics_is_bounded_and_the_objective_stays():
     assert (len(values), values["accuracy"], values["step 999"]) == (MAX_METRICS + 1, 1, 0)
 
 
-@pytest.mark.parametrize("filler", [b"step 1 of many, " * 20 + b"accuracy: 0.25\n", b"x"], ids=["lines", "one line"])
+@pytest.mark.parametrize("filler", [b"." * 2000 + b" step 1, accuracy: 0.25\n", b"x"], ids=["lines", "one line"])
 def test_a_huge_log_is_read_in_bounded_memory(filler):
     chunks = [filler * (2**16 // len(filler))] * 512
     tracemalloc.start()

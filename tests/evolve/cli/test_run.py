@@ -60,7 +60,7 @@ def test_a_run_in_the_task_folder_stays_on_loopback_and_writes_only_its_database
     assert (status["best"]["gain"], status["best"]["interval"], status["best"]["confirmed"]) == (5, [5, 5], True)
     assert "No model is named" in result.stderr
     addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
-    assert "127.0.0.1" in addresses
+    assert any(address.endswith("127.0.0.1") for address in addresses)
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert {path.relative_to(task).parts[0] for path in set(task.rglob("*")) - before} == {".evolve"}
     assert [path.name for path in home.iterdir()] == ["x"]

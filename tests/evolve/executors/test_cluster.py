@@ -15,8 +15,8 @@ import pytest
 import evolve
 from evolve.core.settings import Settings
 from evolve.experiments.benchmark.isolation import is_isolated
-from tests.support import ray_nodes
-from tests.support.processes import EVOLVE, command, executions, until
+from tests.support import commands, ray_nodes
+from tests.support.processes import EVOLVE, executions, until
 from tests.support.tasks import TOML, gated_task, switches_task, write_files
 
 RAY = {
@@ -134,9 +134,9 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
 
 
 @pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "auto"])
-def test_ray_client_is_refused_but_stored_settings_that_name_it_still_open(tmp_path, db, address):
-    task, variables = switches_task(tmp_path / "task", "a"), {"RAY_ADDRESS": "ray://127.0.0.1:10001"}
-    result = command("run", task, "--address", address, db=db, env=variables)
-    assert result.returncode == 1
-    assert "Ray Client, which is not supported" in " ".join(result.stderr.split())
+def test_ray_client_is_refused_but_stored_settings_that_name_it_still_open(tmp_path, db, address, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
+    monkeypatch.setattr("ray.is_initialized", lambda: False)  # the suite's shared Ray may be running
+    said = commands.evolve("run", switches_task(tmp_path / "task", "a"), "--address", address, "--db", db, code=1)
+    assert "Ray Client, which is not supported" in " ".join(said.split())
     assert Settings.model_validate_json(json.dumps({"address": address})).address == address

@@ -9,7 +9,7 @@ from tests.support import commands
 from tests.support import model_server as model
 from tests.support.tasks import MODEL, TOML, idea_file, switch_on, switches_task
 
-pytestmark = pytest.mark.usefixtures("decisions_only")
+pytestmark = pytest.mark.usefixtures("decisions_only", "impatient")
 
 
 def one_idea(request):

@@ -114,7 +114,9 @@ def test_a_waiting_idea_goes_on_the_winner_that_it_needs_and_a_banned_one_stays_
     assert ledger.edits_of("i3")[0].before == ledger.candidates["c2"].snapshot
 
 
-def test_the_model_implements_again_what_did_not_fit_and_a_run_without_one_goes_on(launch, tmp_path):
+def test_the_model_implements_again_what_did_not_fit_and_a_run_without_one_goes_on(
+    launch, decisions_only, impatient, tmp_path
+):
     task = switches_task(tmp_path / "task", "abc")
     launch(task, name="old", executions=14)
     write_files(task, {"model.py": MODEL.replace("b = False", "b = 0")})

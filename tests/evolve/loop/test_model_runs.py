@@ -73,7 +73,7 @@ def test_a_model_that_gives_nothing_fails_the_run_only_once_its_winner_is_confir
     assert len(server.requests) <= 100
 
 
-def test_a_model_that_gave_up_gets_another_chance_on_a_plain_resume(launch, tmp_path):
+def test_a_model_that_gave_up_gets_another_chance_on_a_plain_resume(launch, impatient, tmp_path):
     scripts = [lambda request: model.ideas("Turn on a") if request.invents else researcher()(request)]
     with model.serve(lambda request: scripts[-1](request)) as server:
         run = launch(switches_task(tmp_path / "task", "", toml=PRICED), base_url=server.url, executions=30)

@@ -18,7 +18,7 @@ def helpful(request):
 
 
 @pytest.mark.parametrize("kind", ["implement", "audit"])
-def test_a_spent_quota_pauses_the_run_and_a_resume_loses_nothing(decisions_only, tmp_path, db, kind):
+def test_a_spent_quota_pauses_the_run_and_a_resume_loses_nothing(decisions_only, impatient, tmp_path, db, kind):
     spent = {kind}
 
     def unless_spent(script):

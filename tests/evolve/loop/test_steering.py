@@ -70,7 +70,7 @@ def test_a_stopped_run_resumes_and_searches_on(in_background, gated, db, now):
     assert not run.stop()["was_running"]
 
 
-def test_words_and_guidance_left_in_a_finished_run_reach_the_model(launch, decisions_only, tmp_path):
+def test_words_and_guidance_left_in_a_finished_run_reach_the_model(launch, decisions_only, impatient, tmp_path):
     run = launch(switches_task(tmp_path / "task", "a"), executions=20)
     assert run.add("Use b\nIt is said to help.", expected_gain=1.5)["needs_model"]
     run.guide("Leave d alone.")
@@ -125,7 +125,7 @@ def test_a_model_invents_for_a_manual_task_from_what_was_told(tmp_path, db):
     assert "It smelt burnt." in server.requests[0].prompt
 
 
-def test_an_idea_that_no_script_can_run_is_handed_to_a_person(launch, decisions_only, tmp_path):
+def test_an_idea_that_no_script_can_run_is_handed_to_a_person(launch, decisions_only, impatient, tmp_path):
     proposals = model.ideas("Turn on a", {"title": "Ask raters", "infeasible": "people"})
     with model.serve(lambda r: proposals if r.invents else model.edit("model.py", "a = False", "a = True")) as server:
         run = launch(switches_task(tmp_path / "task", ""), model="m", base_url=server.url)

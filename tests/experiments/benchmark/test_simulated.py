@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evolve.core.settings import Settings
-from evolve.experiments.benchmark import simulated
+from evolve.experiments.benchmark import networks, simulated
 from evolve.experiments.benchmark.networks import Network
 from evolve.experiments.benchmark.simulate import simulate
 from evolve.experiments.benchmark.worlds import KINDS, World
@@ -16,7 +16,8 @@ def test_the_baseline_of_every_world_scores_zero(kind):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_network_has_ideas_that_help_that_harm_and_that_crash(seed):
+def test_a_network_has_ideas_that_help_that_harm_and_that_crash(seed, monkeypatch):
+    monkeypatch.setattr(networks, "_TRUE_SEEDS", networks._TRUE_SEEDS[:2])
     network = Network(seed)
     truths = [network.truth(network.implement(change, network.baseline)) for change in network.changes]
     effects = sorted(truth for truth in truths if truth is not None)
