@@ -22,7 +22,10 @@ lint: .venv/installed-dev
 
 # Compiling every module would double the time, so each is cached when first imported. A sandbox cannot do that.
 unexport PYTHONDONTWRITEBYTECODE
-install = $(BIN)/pip install --quiet --no-compile --editable $(1) && $(BIN)/python -c 'import sklearn.datasets' \
+with_pip = $(BIN)/pip install --quiet --no-compile --editable $(1)
+# uv takes a third of pip's time. It does not read a user's pip settings, so only CI tries it.
+with_uv = $(BIN)/pip install --quiet uv && $(BIN)/uv pip install --quiet --no-cache --python $(BIN)/python --editable $(1)
+install = ($(if $(CI),$(with_uv) ||) $(with_pip)) && $(BIN)/python -c 'import sklearn.datasets' \
 	&& $(BIN)/python -m compileall -q evaluators/sandbox
 
 .venv/installed: setup.cfg | .venv/bin/pip
