@@ -18,14 +18,15 @@ from evolve.evaluators.warp import Floats
 class SeedEffects:
     """`rows` gives each score's candidate, and `deviations` its distance from that candidate's mean.
 
-    A seed that was used only once is left out, since its effect cannot be told from noise.
+    Where no seed is shared, the seeds are left out, since their effects cannot be told from noise. Otherwise even one
+    that was used once counts, or its luck would pass for noise between the candidates that did share a seed.
     """
 
     def __init__(self, rows: NDArray[np.intp], deviations: Floats, seeds: Sequence[Sequence[int]] | None) -> None:
         self._rows, self._deviations = rows, deviations
         each = np.array([seed for row in seeds for seed in row]) if seeds else np.arange(len(rows))
         distinct, uses = np.unique(each, return_counts=True)
-        used = (each[:, None] == distinct[uses > 1]).astype(float)  # (e, k)
+        used = (each[:, None] == distinct[: len(distinct) * (uses.max() > 1)]).astype(float)  # (e, k)
         counts = np.bincount(rows)
         self._shares: Floats = np.add.reduceat(used, np.cumsum(counts) - counts) / counts[:, None]  # (n, k)
         self._contrasts = used - self._shares[rows]  # (e, k)

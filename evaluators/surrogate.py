@@ -31,6 +31,7 @@ _EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom of the heavy-taile
 _CONSTANT = 25.0
 _SHARED = 0.1  # the variance of the mean effect of all ideas, as a share of the variance of one effect
 _STRAIGHT = 1.0  # a bent warp is chosen only if it beats the straight one by this much log-likelihood
+_FEWEST_TO_BEND = 4  # candidates. The first idea often gains more than all the rest, which a straight scale would drown.
 _WARM_STEPS = 3
 
 
@@ -111,7 +112,7 @@ class Surrogate:
         self._idea_weights = np.ones(inputs.loads.shape[1])
         self._knob_weights = np.ones(inputs.knobs.shape[1])
         self._row_weights = np.ones(len(seen.scores))
-        self.variances = start or Variances(0.1, 0.1, 0.001 if seen.exact else 0.1, 0.0 if seen.exact else 0.01)
+        self.variances = start or Variances(0.1, 0.1, 0.001 if seen.exact else 0.02, 0.0 if seen.exact else 0.05)
         for _ in range(_WARM_STEPS if start else stance.steps):
             self._step(self._solve())
         self._solve()
@@ -123,7 +124,7 @@ class Surrogate:
         """Fit the scores. An `earlier` fit makes this quick, and lends its bend; a fresh fit takes the likeliest."""
         if earlier and earlier._exact == seen.exact:
             return cls(inputs, seen, earlier.warp.bend, earlier.variances, stance)
-        bends = BENDS if len(seen.scores) >= 10 else BENDS[:1]
+        bends = BENDS if len(seen.scores) >= _FEWEST_TO_BEND else BENDS[:1]
         return max((cls(inputs, seen, bend, None, stance) for bend in bends), key=cls._likelihood)
 
     @classmethod
@@ -218,13 +219,13 @@ class Surrogate:
         shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
 
         squares, degrees = self._seeds.explained(self._alpha, inverse)
-        seed = (squares + 0.1 * noise) / (degrees + 1) if seed else 0.0
+        seed = (squares + noise) / (degrees + 1) if seed else 0.0
 
         used = self._noises * self._alpha**2 + self._seeds.scatter / (noise * self._row_weights)
         due = self._noises * inverse.diagonal() + (self._counts - 1) * self._seeds.unexplained
         if self._outliers:
             self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
-        noise = (noise * used.sum() + (0.001 if self._exact else 0.15) * effect) / (due.sum() + 0.5)
+        noise = (noise * used.sum() + (0.001 if self._exact else 0.03) * effect) / (due.sum() + 0.5)
         self.variances = Variances(*(min(max(float(each), 1e-10), 1e6) for each in (effect, shared, noise, seed)))
 
     def _usage(self, features: Floats) -> Floats:

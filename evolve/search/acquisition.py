@@ -43,9 +43,12 @@ class Acquisition:
         self._rivals = np.vstack([self._front, expected])
         self._effect = population.models[0].variances.effect ** 0.5
         self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
-        variance = float(self._forecasts[0].best_variance)
-        first, *others = population.levels[population.contenders[:2], 0].tolist()
-        self._lapse = min(0, max(others, default=first) - first), variance / (variance + self._noise + 1e-18) ** 0.5
+        # A repeat of the best candidate can clear up only its own part of the doubt between it and the second.
+        second = population.contenders[:2][-1:]
+        between = float(self._forecasts[0].predict(space.inputs(population.genomes.take(second)))[1][0])
+        variance = min(float(self._forecasts[0].best_variance), between**2 / 2)
+        behind = float(population.levels[second[0], 0] - population.levels[population.contenders[0], 0])
+        self._lapse = min(0, behind), variance / (variance + self._noise + 1e-18) ** 0.5
 
     def rate(self, genomes: Genomes) -> AcquisitionValues:
         inputs = self._population.space.inputs(genomes)

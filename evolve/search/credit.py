@@ -58,7 +58,8 @@ class CreditAssignment:
         effect, interaction, noise, _ = straight.variances
         adds_up = exact and interaction + noise < self._config.additive_residual * effect
         bent = straight if adds_up or not fitted.warp.bend else Surrogate(inputs, seen, fitted.warp.bend)
-        columns = np.flatnonzero(population.genomes.masks[rows].any(axis=0))
+        # An idea that only ran in stopped executions has a bound, and no effect.
+        columns = np.flatnonzero(population.genomes.masks[[row for row in rows if row not in bounds]].any(axis=0))
         reference = space.encode([best])
         rivals = [self._rivals(population, best, space.roots[column], thorough) for column in columns]
         masks = reference.masks ^ (columns[:, None] == np.arange(len(space.roots)))

@@ -16,6 +16,8 @@ from evolve.search.context import SearchContext
 USUAL_SEEDS = 3  # fewer confirm only an exact score
 FEWEST_SEEDS = 2  # fewer give no interval
 _SHORT_REACH = 2.6  # about how far the short design's interval reaches, in standard deviations of one score
+# Three pairs give so wide an interval that a large gain may not show, so a larger budget buys more held-out ones.
+_AMPLE_PAIRS, _EXECUTIONS_FOR_A_PAIR = 5, 24
 
 
 class Design(NamedTuple):
@@ -89,4 +91,5 @@ class Designs:
         if not self._has_held_out:
             return 0
         is_tight = self._settings.executions < 3 + SHORT.executions + 2 * USUAL_SEEDS
-        return FEWEST_SEEDS if is_tight or self._evidence.exact else max(USUAL_SEEDS, seeds // 2)
+        ample = min(_AMPLE_PAIRS, self._settings.executions // _EXECUTIONS_FOR_A_PAIR)
+        return FEWEST_SEEDS if is_tight or self._evidence.exact else max(USUAL_SEEDS, seeds // 2, ample)

@@ -18,6 +18,7 @@ from evolve.search.proposals import NewCandidate
 
 PRUNE = "prune"  # the operator of the candidate that this makes
 _SURPRISE = 3.0  # standard errors by which a candidate's own scores must fall short to overrule the estimates
+_VISIBLE = 2.5  # standard deviations of the noise, beyond which an estimated loss is not put down to luck
 _IDLE_PRIOR = 2.0  # made-up ideas that do nothing, which are added to the run's own
 
 
@@ -40,7 +41,7 @@ class Pruning:
         kept, program = mask, None
         for column in sorted(np.flatnonzero(mask).tolist(), key=lambda column: self._worths[column, 0]):
             fewer = kept & (np.arange(len(mask)) != column)
-            if not fewer.any() or (self._loss(fewer) > allowance).any() or not self._seems_feasible(fewer):
+            if not fewer.any() or not self._costs_little(fewer, allowance) or not self._seems_feasible(fewer):
                 continue
             if built := context.builder.without(self._best, [roots[c] for c in np.flatnonzero(mask & ~fewer)]):
                 kept, program = fewer, built
@@ -71,7 +72,15 @@ class Pruning:
             error = ((model.variances.noise + model.variances.seed) / len(tally.results)) ** 0.5
             if own < population.levels[self._row, column] - _SURPRISE * error:
                 return False
-        return bool((self._loss(population.genomes.masks[row]) <= allowance).all())
+        return self._costs_little(population.genomes.masks[row], allowance)
+
+    def _costs_little(self, mask: Mask, allowance: Floats) -> bool:
+        """Many small effects can each pass for luck and still add up, so the search's own estimate has a veto."""
+        population = self._population
+        both = Genomes(np.vstack([self._genome.masks, mask]), self._genome.positions.repeat(2, axis=0))
+        inputs = population.space.inputs(both)
+        is_visible = [-np.diff(m.mean(inputs))[0] > _VISIBLE * m.variances.noise**0.5 for m in population.models]
+        return not ((self._loss(mask) > allowance) | (is_visible & ~self._exact)).any()
 
     def _allowance(self, share: float) -> Floats:
         """This share of the gain, but no more than the noise: a quiet score proves even a small effect."""

@@ -212,7 +212,8 @@ class Search:
                     yield on_shared_seed(self._context, Execute(pruned))
             if left > 0 and self._evidence.vetted(self._strategy.base(population)):
                 yield from self._choose(population, left, ideas_coming)
-        if not self._busy() and not self.audits_wanted() and (left <= 1 or not ideas_coming):
+        is_too_late = left <= min(1, self._ledger.count("tried"))  # to wait for an idea; the first is always awaited
+        if not self._busy() and not self.audits_wanted() and (is_too_late or not ideas_coming):
             self.wind_down(SPENT if left <= 1 else EXHAUSTED)
 
     def _choose(self, population: Population, left: int, ideas_coming: bool) -> Iterator[Proposal]:

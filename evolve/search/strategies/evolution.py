@@ -78,7 +78,7 @@ class Evolution(Strategy):
     def _next_ideas(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Idea]:
         """The ready ideas in their order. Of those that set one thing, the most telling value goes first."""
         space = state.population.space
-        for idea in state.ready:
+        for idea in _long_shots_last(state.ready, room=state.left - self.config.last_executions):
             siblings = space.siblings.get(self._column(state.population, idea), [])
             rivals = [other for other in optional if self._column(state.population, other) in siblings]
             yield self._most_promising(state, [idea, *rivals], base)[0] if rivals else idea
@@ -125,6 +125,8 @@ class Evolution(Strategy):
         child = self._favourite(state)
         if child is None or (endgame and any(self.evidence.varies)):
             return child is not None
+        if child.known:
+            return False  # a repeat can wait, and would take the next ideas off the seed that the others had
         if endgame:
             return child.gain * child.safety > self._worth_of_an_idea(state.population)
         # If every idea will run anyway, a child that is bred afterwards is better informed. Only a sure gain goes now.
@@ -171,3 +173,10 @@ class Evolution(Strategy):
     def _in_endgame(self, state: SearchState) -> bool:
         length = self.config.endgame_share * (self.evidence.searches + state.left)
         return state.left <= max(1, min(length, self.config.longest_endgame))
+
+
+def _long_shots_last(ideas: list[Idea], room: int) -> list[Idea]:
+    """If there is not room for them all, those that their authors gave the least chance go to the back."""
+    unlikely = sorted((i.chance, i.id) for i in ideas if is_starter(i) and i.chance is not None and i.chance < 0.5)
+    last = {idea for _, idea in unlikely[: max(0, len(ideas) - room)]}
+    return sorted(ideas, key=lambda idea: idea.id in last)
