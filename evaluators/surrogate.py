@@ -31,7 +31,9 @@ _EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom of the heavy-taile
 _CONSTANT = 25.0
 _SHARED = 0.1  # the variance of the mean effect of all ideas, as a share of the variance of one effect
 _STRAIGHT = 1.0  # a bent warp is chosen only if it beats the straight one by this much log-likelihood
-_FEWEST_TO_BEND = 4  # candidates. The first idea often gains more than all the rest, which a straight scale would drown.
+_FEWEST_TO_BEND = (
+    4  # candidates. The first idea often gains more than all the rest, which a straight scale would drown.
+)
 _WARM_STEPS = 3
 
 
@@ -219,13 +221,13 @@ class Surrogate:
         shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
 
         squares, degrees = self._seeds.explained(self._alpha, inverse)
-        seed = (squares + noise) / (degrees + 1) if seed else 0.0
+        seed = (squares + 0.5 * noise) / (degrees + 1) if seed else 0.0
 
         used = self._noises * self._alpha**2 + self._seeds.scatter / (noise * self._row_weights)
         due = self._noises * inverse.diagonal() + (self._counts - 1) * self._seeds.unexplained
         if self._outliers:
             self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
-        noise = (noise * used.sum() + (0.001 if self._exact else 0.03) * effect) / (due.sum() + 0.5)
+        noise = (noise * used.sum() + (0.001 if self._exact else 0.07) * effect) / (due.sum() + 0.5)
         self.variances = Variances(*(min(max(float(each), 1e-10), 1e6) for each in (effect, shared, noise, seed)))
 
     def _usage(self, features: Floats) -> Floats:

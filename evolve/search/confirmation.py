@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import median
 
 from evolve.core.records import BASELINE, Execution, Gain, Purpose, Verdict, number
 from evolve.core.stats import unpaired_gain
@@ -14,6 +15,7 @@ from evolve.search.proposals import Round, alternating
 # chance for luck, so it must pass a stricter interval, which is then the one that is reported.
 _LOOKS, _STRICT = (5, 11), 0.98
 _EARLIER = 2  # scores of the baseline from the search. With more, a drift of the machine could pass for a gain.
+_SLOWER, _NOTICEABLE_SECONDS = 3, 2.0  # a winner that takes so many times as long, and so much longer, gets a note
 
 
 class Confirmation:
@@ -115,8 +117,18 @@ class Confirmation:
         if confirmed and gains[0].seeds < USUAL_SEEDS and self._evidence.varies[0]:
             confirmed = False
             notes.append(f"The score is noisy, and {gains[0].seeds} seeds are too few to confirm a gain.")
+        notes += self._slowdown(pick)
         verdict = Verdict(pick, gains=gains, confirmed=confirmed, confirmations=self.rounds, notes=tuple(notes))
         return self._with_held_out(verdict)
+
+    def _slowdown(self, pick: str) -> list[str]:
+        """A goal may limit the time in words. Only `timeout` enforces that, and an audit cannot see it in a diff."""
+        ours, theirs = ([execution.seconds or 0 for execution in self._scored(each)] for each in (pick, BASELINE))
+        if not ours or not theirs or min(ours) < max(_SLOWER * max(theirs), max(theirs) + _NOTICEABLE_SECONDS):
+            return []
+        return [
+            f"The winner is slower: {median(ours):.1f} s an execution, against the baseline's {median(theirs):.1f} s."
+        ]
 
     def _with_held_out(self, verdict: Verdict) -> Verdict:
         executions = self._executions("held-out")

@@ -33,6 +33,7 @@ class Variation:
         self._space = space = population.space
         self._usable = np.array([context.evidence.usable(root) for root in space.roots], bool)
         self._usable[population.failures.culprits] = False
+        self._usable &= ~population.ruinous
         self._tunes = context.config.tune and bool(space.knobs)
         self._rivals = np.hstack([pairs(context.builder.rivals, space), space.rivals])
         self._needs = pairs(context.builder.needs, space)

@@ -8,6 +8,7 @@ import numpy as np
 from evolve.core.records import BASELINE
 from evolve.evaluators.surrogate import WARY, Observations, Surrogate
 from evolve.evaluators.warp import Floats, floored
+from evolve.operators.genome import Mask
 from evolve.operators.select import front, survivors
 from evolve.search.context import SearchContext
 from evolve.search.hazards import Failures, Limit
@@ -85,6 +86,17 @@ class Population:
             return list(dict.fromkeys([*best, *(self.rows[candidate] for candidate in others)]))
         chosen = survivors(self._floors[self.contenders].tolist(), max(self._config.parents, len(self.front)))
         return [self.contenders[place] for place in chosen]
+
+    @cached_property
+    def ruinous(self) -> Mask:
+        """The ideas that ran in several candidates, each time with a hopeless score.
+
+        The floor hides how bad they are, so the surrogate would try them again and again.
+        """
+        kept, raw = self.targets[0].scores, self.observations(0, floor=False).scores
+        is_floored = np.array([one != other for one, other in zip(kept, raw, strict=True)])
+        masks = self.genomes.masks
+        return np.asarray((masks[is_floored].sum(axis=0) > 1) & ~masks[~is_floored].any(axis=0))
 
     @cached_property
     def noise(self) -> float | None:

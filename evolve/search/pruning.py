@@ -18,7 +18,7 @@ from evolve.search.proposals import NewCandidate
 
 PRUNE = "prune"  # the operator of the candidate that this makes
 _SURPRISE = 3.0  # standard errors by which a candidate's own scores must fall short to overrule the estimates
-_VISIBLE = 2.5  # standard deviations of the noise, beyond which an estimated loss is not put down to luck
+_VISIBLE = 4.0  # standard deviations of the noise, beyond which an estimated loss is not put down to luck
 _IDLE_PRIOR = 2.0  # made-up ideas that do nothing, which are added to the run's own
 
 
@@ -85,7 +85,15 @@ class Pruning:
     def _allowance(self, share: float) -> Floats:
         """This share of the gain, but no more than the noise: a quiet score proves even a small effect."""
         noises = np.sqrt([model.variances.noise for model in self._population.models])
-        return np.asarray(np.minimum(share * self._gains, np.where(self._exact, 1, 1.5) * noises))
+        return np.asarray(np.minimum(self._in_levels(share), np.where(self._exact, 1, 1.5) * noises))
+
+    def _in_levels(self, share: float) -> Floats:
+        """How far the best candidate's level would fall with the loss of this share of the gain."""
+        levels, falls = self._population.levels[self._row], []
+        for model, level, gain in zip(self._population.models, levels.tolist(), self._gains, strict=True):
+            lower = model.warp.back(level) - share * gain * model.warp.spread
+            falls.append(level - model.warp.forward(np.array([lower]))[0])
+        return np.array(falls)
 
     def _loss(self, mask: Mask) -> Floats:
         """What a candidate with these ideas is expected to lose against the best, in each objective.

@@ -1,5 +1,6 @@
 """Gives each new edit its first execution, and one that crashed another chance."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from evolve.core.records import BASELINE, TRY, Edit, Idea
@@ -7,6 +8,8 @@ from evolve.operators.build import Program
 from evolve.operators.genome import Gene
 from evolve.search.context import SearchContext
 from evolve.search.proposals import Execute, Mark, NewCandidate, Proposal
+
+_IMPORT_ERROR = re.compile(r"\b(ImportError|ModuleNotFoundError)\b")
 
 
 class Trials:
@@ -68,11 +71,17 @@ class Trials:
     def _deserves_another(self, root: str) -> bool:
         idea = self._ledger.ideas[self._genes.idea(root)]
         superseded = self._ledger.edits_of(idea.id)[-1].id != root
-        if superseded or len(self._evidence.crashed[root]) >= self._config.crash_chances:
+        if superseded or self._cannot_import(root) or len(self._evidence.crashed[root]) >= self._config.crash_chances:
             self._hopeless.add(root)
             return False
         waiting = set(self._evidence.in_flight())
         return idea.status == "tried" and not any(c.id in waiting for c in self._ledger.carriers_introducing(root))
+
+    def _cannot_import(self, root: str) -> bool:
+        """No seed cures that. Nor does another idea, if the edit was written without any."""
+        reasons = (e.reason or "" for c in self._evidence.crashed[root] for e in self._ledger.executions_of(c))
+        is_alone = self._ledger.edits[root].before == self._ledger.candidates[BASELINE].snapshot
+        return is_alone and any(map(_IMPORT_ERROR.search, reasons))
 
     def _next_host(self, root: str, hosts: Sequence[str]) -> str | None:
         """The code that the edit was written for, or else the host with most ideas that it has not yet met."""
