@@ -1,8 +1,8 @@
 """Lets the search's executions share seeds, so that a lucky seed does not pass for a good idea.
 
-A score says most where many others had the same seed. So an execution takes the most used seed that its candidate has not
-had: new candidates meet on one seed, and their repeats on a second. A seed is retired after a while, so that no
-candidate wins by suiting it.
+A score says most where many others had the same seed. So an execution takes the most used seed that its candidate
+has not had: new candidates meet on one seed, and their repeats on a second. A seed is retired after a while, so that
+no candidate wins by suiting it.
 """
 
 from collections import Counter

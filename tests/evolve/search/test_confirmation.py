@@ -79,11 +79,11 @@ def test_a_fragile_idea_is_not_taken_for_a_flaky_scorer():
 
 
 def test_idle_ideas_are_dropped_before_confirmation_and_named():
-    runs = [Bench.of_switches("efgahijbklmcnod", additive, noise=0.2) for _ in range(4)]
+    runs = [Bench.of_switches("efgahijbklmcnod", additive, noise=0.2) for _ in range(10)]
     verdicts = [bench.run(45, seed=seed) for seed, bench in enumerate(runs)]
     winners = [bench.titles(verdict.candidate) for bench, verdict in zip(runs, verdicts, strict=True)]
     assert all(winner >= set("abc") for winner in winners)
-    assert sum(map(len, winners)) <= 4 * (3 + 1)
+    assert sum(map(len, winners)) <= len(runs) * (3 + 1)
     assert any(verdict.dropped for verdict in verdicts)
     for bench, verdict in zip(runs, verdicts, strict=True):
         assert {e.candidate for e in bench.executions("confirmation")} == {verdict.candidate, BASELINE}
