@@ -22,6 +22,7 @@ from evolve.search.population import Population
 # An effect's interval reaches this many times further from zero than toward it. The best ideas often owe their size
 # to another idea, and noise hides that from the surrogate.
 _LONG_TAIL = 1.6
+_NEAR_THE_TOP = 0.9  # of the best candidate's gain
 
 
 class CreditAssignment:
@@ -47,7 +48,7 @@ class CreditAssignment:
         """The effects, by edit, from the surrogate.
 
         The search's surrogate may bend the scale of the scores, since gains tend to shrink near the top. That may be
-        wrong of an idea that was tested only early, far below the best score, so each interval takes in both views.
+        wrong of an idea that was tested only early, far below the best score, so its interval takes in both views.
         """
         fitted, (scores, exact, seeds, bounds) = population.models[0], population.observations(0, floor=False)
         rows = [row for row, values in enumerate(scores) if not row or not fitted.warp.diverged(min(values))]
@@ -72,6 +73,8 @@ class CreditAssignment:
         most = 2 * np.ptp([score for row in seen.scores for score in row])
         ends = np.hstack([views[straight], np.clip(views[bent], -most, most)])
         effects = np.clip(views[bent][:, 0], -most, most)
+        is_late = _tested_near_the_top(population, best)[columns]
+        ends[is_late, : ends.shape[1] // 2] = effects[is_late, None]
         for column, roots, effect, span in zip(columns, rivals, effects.tolist(), ends.tolist(), strict=True):
             root, replaces = space.roots[column], tuple(map(self._genes.idea, roots))
             if exact and (measured := self._measured(best, root, roots)) is not None:
@@ -112,6 +115,14 @@ class CreditAssignment:
             return Credit(idea, "estimated", self._changes[idea])
         change, reach = self._changes[idea], Z95 * 2**0.5 * noise
         return Credit(idea, "estimated", change, change - reach, change + reach)
+
+
+def _tested_near_the_top(population: Population, best: str) -> Mask:
+    """The ideas that some candidates nearly as good as the best had, and others lacked."""
+    gains = np.array([population.gain(row) for row in range(len(population.candidates))])
+    reached = gains[population.rows[best]] if best in population.rows else 0.0
+    near = population.genomes.masks[(gains >= _NEAR_THE_TOP * reached) & (reached > 0)]
+    return np.asarray(near.any(axis=0) & ~near.all(axis=0))
 
 
 def _contrasts(
