@@ -22,6 +22,7 @@ _FILLER = (
     r"|module|script|program|text|prompt|document|contents?|sections?|parts?|config\w*|settings|\d+"
 )
 _CUE = re.compile(rf"\b(?:{_SAMENESS}|{_SCOPE})\b|^\W*(?:\.\.\.|…)|(?:\.\.\.|…)\W*$|不变|省略", re.I)
+_PREPOSITION = re.compile(r"\b(?:before|above) (?=(?:it|them|the|an?|each|this|that|we)\b)", re.I)  # which is no cue
 _NOTHING_BUT_CUES = re.compile(rf"(?:\b(?:{_SAMENESS}|{_SCOPE}|{_FILLER})\b|[^\w=]|_)*+", re.I)
 _SAYS_SAME = re.compile(rf"\b(?:{_SAMENESS})\b", re.I)
 _SAYS_REST = re.compile(rf"\b(?:{_SCOPE})\b", re.I)
@@ -74,7 +75,9 @@ def _is_plain(note: str) -> bool:
 
 def _note(line: str, known: set[str]) -> str | None:
     """The part of a new line that may speak of code left out, if it has one."""
-    if len(line) > _LONGEST_NOTE or (line in known and not _DOTS.fullmatch(line)) or not _CUE.search(line):
+    if len(line) > _LONGEST_NOTE or (line in known and not _DOTS.fullmatch(line)):
+        return None
+    if not _CUE.search(_PREPOSITION.sub("", line)):
         return None
     if _COMMENT.match(line) or _ASIDE.match(line):
         return line

@@ -306,6 +306,7 @@ def test_a_reply_that_leaves_code_out_is_rejected(applied, note):
         "# The rest of the batch is padded to the same length.\nWIDTH = 2\n",
         "WIDTH = 2\n\n\ndef penalty():\n    # Keep the same scale as before.\n    scale = 2\n    return 1 / scale\n",
         "WIDTH = 2\n\n# There is no penalty any more.\n",
+        'WIDTH = 2\n\n\nclass Words:\n    """Counts each word with the one before it."""\n',
         "WIDTH = 2\n\n\nclass Shape:\n    def area(self):\n        ...\n\n    def side(self): ...\n",
         "WIDTH: tuple[int, ...] = (2,)\nLAST = grid[..., 0]\n",
         PENALTY + "\n\n# Other helpers\n\n\ndef bonus():\n    ...\n",
