@@ -77,6 +77,14 @@ class Stance(NamedTuple):
 WARY, PLAIN = Stance(3.0, 5), Stance(0.1, 12)
 
 
+class _Features(NamedTuple):
+    """Candidates as the prior sees them under the present variances."""
+
+    terms: Floats  # the independent parts that add up to a level, in standard deviations; untried knobs are left out
+    places: Floats  # candidates that are near each other here have about the same interaction
+    norms: Floats  # (m,): the squared lengths of the places
+
+
 @dataclass(frozen=True)
 class Projection:
     """The posterior mean and variance of some candidates' levels.
@@ -85,6 +93,7 @@ class Projection:
     """
 
     inputs: Inputs
+    features: _Features
     mean: Floats  # (m,)
     variance: Floats  # (m,)
     explained: Floats  # (m, n)
@@ -109,6 +118,7 @@ class Surrogate:
         # A fit of rates discounts no outliers, because the rare outcome is the very thing that it has to explain.
         self._outliers = bend is not None
         self._tuned = np.flatnonzero(inputs.knobs.any(axis=0))
+        self._untried = ~inputs.knobs.any(axis=0)
         self._waves = _waves(inputs.knobs[:, self._tuned])
         self._read(seen, bend)
         self._idea_weights = np.ones(inputs.loads.shape[1])
@@ -135,22 +145,28 @@ class Surrogate:
         return cls(inputs, Observations(outcomes), None, earlier.variances if earlier else None)
 
     def mean(self, inputs: Inputs) -> Floats:
-        return np.asarray(self._centre + self._prior(inputs, self._inputs) @ self._alpha)
+        return np.asarray(self._centre + self._prior(self._features(inputs), self._measured) @ self._alpha)
 
     def project(self, inputs: Inputs) -> Projection:
-        cross = self._prior(inputs, self._inputs)
+        features = self._features(inputs)
+        cross = self._prior(features, self._measured)
         explained = cross @ self._whiten.T
-        variance = self._prior_variance(inputs) - np.einsum("ij,ij->i", explained, explained)
-        return Projection(inputs, self._centre + cross @ self._alpha, np.maximum(variance, 0), explained)
+        own = _squares(features.terms) + _squares(self._curves(inputs, self._moved(inputs)))
+        variance = _CONSTANT + self.variances.interaction + own - _squares(explained)
+        return Projection(inputs, features, self._centre + cross @ self._alpha, np.maximum(variance, 0), explained)
 
     def differences(self, these: Inputs, reference: Inputs) -> Projection:
         """The levels of some candidates, less the level of one."""
         there, here = self.project(these), self.project(reference)
         variance = there.variance + here.variance - 2 * self.covariance(there, here)[:, 0]
-        return Projection(these, there.mean - here.mean, np.maximum(variance, 0), there.explained - here.explained)
+        mean, explained = there.mean - here.mean, there.explained - here.explained
+        return Projection(these, there.features, mean, np.maximum(variance, 0), explained)
 
     def covariance(self, one: Projection, other: Projection) -> Floats:
-        return self._prior(one.inputs, other.inputs, every_knob=True) - one.explained @ other.explained.T
+        covariance = self._prior(one.features, other.features) - one.explained @ other.explained.T
+        if len(knobs := self._moved(other.inputs)):
+            covariance += self._curves(one.inputs, knobs) @ self._curves(other.inputs, knobs).T
+        return covariance
 
     def unshrunk(self, differences: Projection, columns: NDArray[np.intp], signs: Floats) -> tuple[Floats, Floats]:
         """The means and variances of ideas' effects, each as if nothing had been assumed of its size.
@@ -183,15 +199,16 @@ class Surrogate:
         """Condition on the data under the present variances. Returns the interaction's part of the covariance."""
         self._idea_variances = self.variances.effect * self._idea_weights
         self._knob_variances = self._idea_variances[self._inputs.owners] * self._knob_weights
-        self._relevance = np.minimum(self._idea_weights, 8) / _REACH
-        interaction = self._interaction(self._inputs, self._inputs)
-        covariance = self._additive(self._inputs, self._inputs, self._tuned) + interaction
+        self._relevance = np.sqrt(np.minimum(self._idea_weights, 8) / _REACH)
+        self._measured = measured = self._features(self._inputs)
+        interaction = self._interaction(measured, measured)
+        covariance = _CONSTANT + measured.terms @ measured.terms.T + interaction
         noises = self.variances.noise * self._row_weights
         self._noises = noises / self._counts
         offsets, doubt = self._seeds.from_repeats(self.variances.seed, noises)
         covariance += doubt
         self._levels = self._means - offsets - self._shortfalls
-        covariance[np.diag_indices_from(covariance)] += self._noises + 1e-11 * covariance.diagonal().max()
+        covariance.flat[:: len(covariance) + 1] += self._noises + 1e-11 * covariance.diagonal().max()
         factor, _ = lapack.dpotrf(covariance, lower=True, clean=True)
         self._whiten: Floats = lapack.dtrtri(factor, lower=True)[0]
         self._alpha = self._whiten.T @ (self._whiten @ self._levels)
@@ -242,38 +259,34 @@ class Surrogate:
         tails = _tail_cost(self._idea_weights, _EFFECT_TAILS) + _tail_cost(self._row_weights, _NOISE_TAILS)
         return float(between + within - tails + self.warp.log_slope(self._scores) - _STRAIGHT * bool(self.warp.bend))
 
-    def _prior(self, one: Inputs, other: Inputs, every_knob: bool = False) -> Floats:
-        knobs = np.flatnonzero(other.knobs.any(axis=0)) if every_knob else self._tuned
-        return self._additive(one, other, knobs) + self._interaction(one, other)
+    def _features(self, inputs: Inputs) -> _Features:
+        loads, relevance = inputs.loads, self._relevance
+        size = loads[:, : inputs.ideas].sum(axis=1, keepdims=True)
+        terms = [size * (_SHARED * self.variances.effect) ** 0.5, loads * np.sqrt(self._idea_variances)]
+        places = np.concatenate([loads * relevance, inputs.knobs * relevance[inputs.owners]], axis=1)
+        return _Features(np.concatenate([*terms, self._curves(inputs, self._tuned)], axis=1), places, _squares(places))
 
-    def _additive(self, one: Inputs, other: Inputs, knobs: NDArray[np.intp]) -> Floats:
-        covariance: Floats = _CONSTANT + (one.loads * self._idea_variances) @ other.loads.T
-        covariance += _SHARED * self.variances.effect * np.outer(_size(one), _size(other))
-        if len(knobs):
-            left, right = (
-                self._waves if side is self._inputs and knobs is self._tuned else _waves(side.knobs[:, knobs])
-                for side in (one, other)
-            )
-            covariance += (left * np.repeat(self._knob_variances[knobs], _WAVES)) @ right.T
-        return covariance
+    def _curves(self, inputs: Inputs, knobs: NDArray[np.intp]) -> Floats:
+        """The terms of these knobs."""
+        if not len(knobs):
+            return inputs.knobs[:, :0]
+        waves = self._waves if inputs is self._inputs and knobs is self._tuned else _waves(inputs.knobs[:, knobs])
+        return np.asarray(waves * np.sqrt(self._knob_variances[knobs]).repeat(_WAVES))
 
-    def _interaction(self, one: Inputs, other: Inputs) -> Floats:
-        scale = np.sqrt(np.concatenate([self._relevance, self._relevance[one.owners]]))
-        a, b = (np.hstack([side.loads, side.knobs]) * scale for side in (one, other))
-        nearness = 2 * a @ b.T - np.einsum("ij,ij->i", a, a)[:, None] - np.einsum("ij,ij->i", b, b)
+    def _moved(self, inputs: Inputs) -> NDArray[np.intp]:
+        """The knobs that one of these candidates has moved, and no measured one."""
+        return np.flatnonzero(inputs.knobs.any(axis=0) & self._untried)
+
+    def _prior(self, one: _Features, other: _Features) -> Floats:
+        return np.asarray(_CONSTANT + one.terms @ other.terms.T + self._interaction(one, other))
+
+    def _interaction(self, one: _Features, other: _Features) -> Floats:
+        nearness = 2 * (one.places @ other.places.T) - one.norms[:, None] - other.norms
         return np.asarray(self.variances.interaction * np.exp(nearness))
 
-    def _prior_variance(self, inputs: Inputs) -> Floats:
-        rows, knobs = np.nonzero(inputs.knobs)
-        curves = (_waves(inputs.knobs[rows, knobs][:, None]) ** 2).sum(axis=1) * self._knob_variances[knobs]
-        shared = _SHARED * self.variances.effect * _size(inputs) ** 2
-        own = inputs.loads**2 @ self._idea_variances + np.bincount(rows, curves, len(inputs.loads))
-        return np.asarray(_CONSTANT + self.variances.interaction + shared + own)
 
-
-def _size(inputs: Inputs) -> Floats:
-    """How many ideas each candidate carries."""
-    return np.asarray(inputs.loads[:, : inputs.ideas].sum(axis=1))
+def _squares(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
 def _waves(knobs: Floats) -> Floats:

@@ -7,6 +7,7 @@ These three are points on one curve, so each one's result says something of the 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ _HALF = 0.5**0.5  # rivals that are not numbers share half their variance, since
 _SLOPE = 1.3  # of a number's curve, from its lowest value to its highest
 _AMPLITUDES = (0.25, 0.08)  # of the waves that bend that curve,
 _FREQUENCIES = (3.0, 6.5)  # which turn by so many radians over the same range
+_CURVE_TERMS = 1 + 2 * len(_FREQUENCIES)
 _OWN, _OWN_KNOB = 0.3, 0.1  # what an idea on such a curve keeps of an effect, and of a tuning, that is all its own
 
 
@@ -60,16 +62,6 @@ def assignment(before: Snapshot, after: Snapshot) -> Assignment | None:
     return Assignment((path, line, above.count(line)))
 
 
-class _Axis(NamedTuple):
-    """A variable that is a number."""
-
-    columns: list[int]  # its ideas, oldest first
-    values: Floats  # what each of them sets it to
-    origin: float  # its value without any of them
-    points: Floats  # all those values in order, with one more beyond each end
-    knobs: list[tuple[int, int]]  # for each idea that can be tuned: its place in `columns`, and its knob
-
-
 class VariableSpace(Space):
     """A space whose inputs have further columns, which the ideas of one variable share."""
 
@@ -88,9 +80,8 @@ class VariableSpace(Space):
         # The pairs of columns that replace the same value, and so cannot be merged.
         clashes = (pair for v in shared for pair in permutations(v, 2) if v[pair[0]].old == v[pair[1]].old)
         self.rivals = np.array(list(clashes), np.intp).reshape(-1, 2).T
-        self._axes = [axis for variable in shared if (axis := self._axis(variable))]
-        ordered = {column for axis in self._axes for column in axis.columns}
-        self._choices = [list(variable) for variable in shared if ordered.isdisjoint(variable)]
+        self._axes = _Axes(self, [variable for variable in shared if numbers.issuperset(variable)])
+        self._choices = [list(variable) for variable in shared if not numbers.issuperset(variable)]
 
     def inputs(self, genomes: Genomes) -> Inputs:
         loads, knobs, owners, _ = super().inputs(genomes)
@@ -98,31 +89,55 @@ class VariableSpace(Space):
         for columns in self._choices:
             features.append(_HALF * genomes.masks[:, columns].any(axis=1, keepdims=True))
             loads[:, columns] *= _HALF
-        for axis in self._axes:
-            features.append(_curve(axis, self._values(axis, genomes)) - _curve(axis, np.array([axis.origin])))
-            loads[:, axis.columns] *= _OWN
-            knobs[:, [knob for _, knob in axis.knobs]] *= _OWN_KNOB
+        if len(self._axes.columns):
+            features.append(self._axes.features(genomes))
+            loads[:, self._axes.columns] *= _OWN
+            knobs[:, self._axes.knobs] *= _OWN_KNOB
         return Inputs(np.hstack([loads, *features]), knobs, owners, len(self.roots))
 
-    def _axis(self, variable: dict[int, Assignment]) -> _Axis | None:
-        columns, origin = list(variable), next(iter(variable.values())).old
-        if origin is None:
-            return None
-        values = np.array([each.new for each in variable.values()], float)
-        known = np.unique([origin, *values]).tolist()  # as plain floats, which overflow without a warning
-        points = np.array([_beyond(known[1], known[0]), *known, _beyond(known[-2], known[-1])])
-        knobs = [(columns.index(owner), knob) for knob, owner in enumerate(self.owners.tolist()) if owner in variable]
-        return _Axis(columns, values, origin, points, knobs)
 
-    def _values(self, axis: _Axis, genomes: Genomes) -> Floats:
-        """The variable's value in each genome. Where one idea was written on top of another, the later one counts."""
-        carried = genomes.masks[:, axis.columns]
-        latest = len(axis.columns) - 1 - carried[:, ::-1].argmax(axis=1)
-        values = np.where(carried.any(axis=1), axis.values[latest], axis.origin)
-        for place, knob in axis.knobs:
-            for row in np.flatnonzero(genomes.positions[:, knob] * carried[:, place] * (latest == place)).tolist():
-                values[row] = self.knobs[knob].at(genomes.positions[row, knob], fine=True)
-        return values
+class _Axes:
+    """The variables that are numbers. A *place* is an index into `columns`, which lists their ideas, axis by axis.
+
+    People space the values that they try evenly on whatever scale fits, so a value's rank is where it lies on its axis.
+    """
+
+    def __init__(self, space: Space, variables: list[dict[int, Assignment]]) -> None:
+        self._space = space
+        self.columns = np.array([column for variable in variables for column in variable], np.intp)
+        sizes = np.array([len(variable) for variable in variables], np.intp)
+        self._starts, self._axis = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+        places = np.full(len(space.roots), -1)
+        places[self.columns] = np.arange(len(self.columns))
+        self.knobs = np.flatnonzero(places[space.owners] >= 0)  # those that move a value along an axis
+        self._knob_places = places[space.owners[self.knobs]]
+        # For each axis: its value without any idea, and then what each of its ideas sets it to.
+        values = [[float(v[min(v)].old or 0), *(float(each.new or 0) for each in v.values())] for v in variables]
+        self._points = [sorted(set(each)) for each in values]
+        self._origins = np.array([self._rank(axis, each[0]) for axis, each in enumerate(values)])
+        self._written = np.array([self._rank(axis, value) for axis, each in enumerate(values) for value in each[1:]])
+        self._tuned = cache(self._tuned_rank)
+
+    def features(self, genomes: Genomes) -> Floats:
+        """Where one idea was written on top of another, the later one counts."""
+        carried = np.where(genomes.masks[:, self.columns], np.arange(len(self.columns)), -1)
+        latest = np.maximum.reduceat(carried, self._starts, axis=1)
+        ranks = np.where(latest >= 0, self._written[latest], self._origins)
+        axes = self._axis[self._knob_places]
+        positions = genomes.positions[:, self.knobs] * (latest[:, axes] == self._knob_places)
+        rows, moved = np.nonzero(positions)
+        ranks[rows, axes[moved]] = list(map(self._tuned, moved.tolist(), positions[rows, moved].tolist()))
+        return (_curves(ranks) - _curves(self._origins[None])).reshape(len(ranks), len(self._starts) * _CURVE_TERMS)
+
+    def _tuned_rank(self, knob: int, position: float) -> float:
+        value = self._space.knobs[self.knobs[knob]].at(position, fine=True)
+        return self._rank(self._axis[self._knob_places[knob]], value)
+
+    def _rank(self, axis: int, value: float) -> float:
+        """From 0 at the lowest value that was written to 1 at the highest, and up to one value's worth beyond each."""
+        known = self._points[axis]
+        points = [_beyond(known[1], known[0]), *known, _beyond(known[-2], known[-1])]
+        return float(np.interp(value, points, range(-1, len(known) + 1))) / max(len(known) - 1, 2)
 
 
 def _beyond(inner: float, end: float) -> float:
@@ -130,12 +145,7 @@ def _beyond(inner: float, end: float) -> float:
     return end * (end / inner) if inner * end > 0 else 2 * end - inner
 
 
-def _curve(axis: _Axis, values: Floats) -> Floats:
-    """Features whose weighted sums are smooth curves along an axis.
-
-    People space the values that they try evenly on whatever scale fits, so a value's rank serves as its position.
-    """
-    last = len(axis.points) - 3
-    position = np.interp(values, axis.points, np.arange(-1, last + 2))[:, None] / max(last, 2)
-    angles = position * _FREQUENCIES
-    return np.hstack([_SLOPE * position, np.sin(angles) * _AMPLITUDES, np.cos(angles) * _AMPLITUDES])
+def _curves(ranks: Floats) -> Floats:
+    """Features whose weighted sums are smooth curves along an axis. They make a new last dimension."""
+    angles = ranks[..., None] * _FREQUENCIES
+    return np.dstack([_SLOPE * ranks, np.sin(angles) * _AMPLITUDES, np.cos(angles) * _AMPLITUDES])

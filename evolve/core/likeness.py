@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 from itertools import pairwise
+from math import fsum
 from typing import NamedTuple
 
 from evolve.core.records import BASELINE
@@ -25,24 +26,26 @@ class _Changes(NamedTuple):
 
 
 class Likeness:
-    """`distance(one, other)` takes two candidates' ids."""
+    """`distance` and `takes_after` take candidates' ids."""
 
     def __init__(self, ledger: LedgerView) -> None:
         self._ledger = ledger
         self._changes = lru_cache(512)(self._read)
+        self.takes_after = lru_cache(1024)(self._takes_after)
         self.distance = lru_cache(2**15)(self._measure)
 
-    def takes_after(self, candidate: str, one: str, other: str) -> bool:
+    def _takes_after(self, candidate: str, one: str, other: str) -> bool:
         """Whether in any pair of words, or any number, it is nearer to `one` than to the `other`."""
-        ours, first, second = sides = [self._changes(each) for each in (candidate, one, other)]
+        ours, first, second = (self._changes(each) for each in (candidate, one, other))
         if (first.pairs ^ second.pairs) - (first.pairs ^ ours.pairs):
             return True
-        return any(_gap(own, a) < _gap(own, b) for own, a, b in _side_by_side(sides))
+        own = ((ours.numbers.get(key, (old, old))[1], a, b) for key, (old, a, b) in _differing(first, second).items())
+        return any(_gap(value, a) < _gap(value, b) for value, a, b in own)
 
     def _measure(self, one: str, other: str) -> Distance:
-        ours, theirs = sides = [self._changes(one), self._changes(other)]
+        ours, theirs = self._changes(one), self._changes(other)
         words = len(ours.pairs ^ theirs.pairs)
-        return Distance(words, words + sum(_gap(a, b) for a, b in _side_by_side(sides)))
+        return Distance(words, words + fsum(_gap(a, b) for _, a, b in _differing(ours, theirs).values()))
 
     def _read(self, candidate: str) -> _Changes:
         first, ours = (self._ledger.snapshot(self._ledger.candidates[each].snapshot) for each in (BASELINE, candidate))
@@ -55,10 +58,12 @@ class Likeness:
         return changes
 
 
-def _side_by_side(sides: list[_Changes]) -> list[list[float]]:
-    """For each number that any of them changed, the value in each."""
-    baseline = {key: old for side in sides for key, (old, _) in side.numbers.items()}
-    return [[side.numbers.get(key, (old, old))[1] for side in sides] for key, old in baseline.items()]
+def _differing(one: _Changes, other: _Changes) -> dict[tuple[str, bytes, int], tuple[float, float, float]]:
+    """For each number in which they differ: its value in the baseline, and in each of them."""
+    return {
+        key: (old, one.numbers.get(key, (old, old))[1], other.numbers.get(key, (old, old))[1])
+        for key, (old, _) in one.numbers.items() ^ other.numbers.items()
+    }
 
 
 def _gap(one: float, other: float) -> float:

@@ -5,6 +5,7 @@ different words of one line. Where changes to prose still collide, it merges the
 be wrong, so its result is parsed and then executed.
 """
 
+import math
 import re
 from collections import Counter
 from functools import lru_cache
@@ -54,11 +55,13 @@ def apply(before: Snapshot, after: Snapshot, onto: Snapshot) -> Snapshot:
 def hunks(old: bytes, new: bytes) -> tuple[Hunk, ...]:
     """The changes from one text to another, in order. Lines that are replaced one for one get a hunk each."""
     a, b = tuple(old.split(b"\n")), tuple(new.split(b"\n"))
-    blocks = [(i, j, b[k:m]) for i, j, k, m in changes(split(old), split(new))]
     # Where lines repeat, a diff can mistake changes in place for an insertion and a deletion. So if the texts have
-    # equally many lines, they are compared line by line, unless that changes more lines.
-    if len(a) == len(b) and sum(map(bytes.__ne__, a, b)) <= sum(j - i for i, j, _ in blocks):
-        blocks = [(0, len(a), b)]
+    # equally many lines, they are compared line by line, unless that changes more lines. It cannot if those are gone.
+    in_place = sum(map(bytes.__ne__, a, b)) if len(a) == len(b) else math.inf
+    blocks = [(0, len(a), b)]
+    if in_place > len(set(a).difference(b)):
+        by_diff = [(i, j, b[k:m]) for i, j, k, m in changes(split(old), split(new))]
+        blocks = by_diff if in_place > sum(j - i for i, j, _ in by_diff) else blocks
     found: list[Hunk] = []
     for i, j, lines in blocks:
         if j - i == len(lines):

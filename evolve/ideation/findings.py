@@ -137,7 +137,7 @@ class Findings:
         if is_stale(self._read_at, finished):
             self._read_at = finished
             self.accounts.credits = {
-                credit.id: credit for credit in self._search.credits() if credit.effect is not None
+                credit.id: credit for credit in self._search.effects() if credit.effect is not None
             }
             self._ranking = sorted(self.accounts.credits, key=self.effect, reverse=True)
             self._noise = self._search.verdict().noise

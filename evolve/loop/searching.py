@@ -130,13 +130,13 @@ class SearchCoordinator(RunCoordinator):
             self._wind_down(reason)
 
     def _publish(self) -> None:
-        """Credits cost more as the run grows, so the pause between two publications is twenty times what one took."""
+        """Credits cost more as the run grows, so the pause between two publications is fifty times what one took."""
         start, state = time.monotonic(), self._state
         publish(state, self._search)
         is_exact = state.run.verdict.gains and state.run.verdict.noise == 0
         if is_exact and (warning := fixed_seed_warning(state.task, state.run.warnings)):
             state.warn(warning)
-        self._next_publication = time.monotonic() + max(2.0, 20 * (time.monotonic() - start))
+        self._next_publication = time.monotonic() + max(2.0, 50 * (time.monotonic() - start))
 
     def _conclude(self) -> Ending:
         """A run whose model gave nothing fails, but only now that its winner is confirmed.

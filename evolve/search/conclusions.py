@@ -25,7 +25,7 @@ class Conclusions:
         self._assignment = CreditAssignment(context, self._builder)
         self._verdict: tuple[object, Verdict] = None, Verdict()
         self._credits: tuple[object, list[Credit]] = None, []
-        self._credited: tuple[int, object] = 0, None  # after how many results, and for which winner and gain
+        self._effects: tuple[tuple[int, str], list[Credit]] = (0, BASELINE), []  # by results and leader
         self._stranded: tuple[object, list[str]] = None, []
 
     def verdict(self, population: Population, leader: str, done: bool) -> Verdict:
@@ -36,27 +36,30 @@ class Conclusions:
         return self._verdict[1]
 
     def credits(self, population: Population, verdict: Verdict, done: bool) -> list[Credit]:
-        """In a long run that goes on, they lag a few results behind."""
-        config, gain = self._context.config, verdict.gains[0].gain if verdict.gains else None
-        winner = verdict.candidate, gain
+        winner = verdict.candidate, verdict.gains[0].gain if verdict.gains else None
         state = population, winner, done, len(self._ledger.finished) if done else None
-        is_short = population.results < config.population
-        is_stale = population.results >= config.stale_credit_growth * self._credited[0]
-        is_news = winner != self._credited[1] and (is_short or gain is not None)
-        if self._credits[0] != state and (done or is_stale or is_news):
+        if self._credits[0] != state:
             with one_thread():
-                credits = self._assignment.credits(population, verdict.candidate, thorough=done or is_short)
-                credits |= ablated(self._context, verdict.candidate).credits
+                credits = self._assigned(population, verdict.candidate, done)
                 for idea, share in shares(self._context, population, *winner).items():
                     credits[idea] = replace(credits[idea], share=share)
             self._credits = state, sorted(credits.values(), key=lambda credit: number(credit.id))
-            self._credited = population.results, winner
         return self._credits[1]
 
+    def effects(self, population: Population, leader: str) -> list[Credit]:
+        """Credits without shares. A model's prompts need them all the time, so they may lag a few results behind."""
+        config, (results, earlier_leader), credits = self._context.config, *self._effects
+        is_news = leader != earlier_leader and population.results < config.fresh_credits
+        if is_news or population.results >= config.stale_credit_growth * results:
+            with one_thread():
+                credits = sorted(self._assigned(population, leader).values(), key=lambda credit: number(credit.id))
+            self._effects = (population.results, leader), credits
+        return credits
+
     def stranded(self, base: str) -> list[str]:
-        """The ideas that did well, by the latest credits, and cannot be merged onto `base`."""
+        """The ideas that did well, by the latest effects, and cannot be merged onto `base`."""
         most = self._context.config.stranded_ideas
-        state, credits = self._credits
+        state, credits = self._effects
         if self._stranded[0] != state:
             carried = {idea.id for idea in self._ledger.ideas_in(base)}
             # The surrogate can only guess what an idea would do where it does not fit, so its first result counts too.
@@ -67,6 +70,10 @@ class Conclusions:
             promising = sorted((i for i in margins.keys() - carried if margins[i] > 0), key=lambda i: (-margins[i], i))
             self._stranded = state, [i for i in promising[: 2 * most] if self._builder.strands(base, i)]
         return [idea for idea in self._stranded[1] if self._ledger.ideas[idea].status == "tried"][:most]
+
+    def _assigned(self, population: Population, best: str, done: bool = False) -> dict[str, Credit]:
+        thorough = done or population.results < self._context.config.fresh_credits
+        return self._assignment.credits(population, best, thorough) | ablated(self._context, best).credits
 
     def _judge(self, population: Population, leader: str, done: bool) -> Verdict:
         confirmation = self._confirmation

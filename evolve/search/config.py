@@ -110,7 +110,8 @@ class SearchConfig:
     confirmation_share: float = 0.2  # of the budget, at most, unless the user sets a share
 
     # Credit and ablation.
-    stale_credit_growth: float = 1.08  # when the results have grown by this factor, credits are worked out again
+    fresh_credits: int = 64  # up to so many results, effects follow each new leader, and rivals are found by merging
+    stale_credit_growth: float = 1.1  # when the results have grown by this factor, effects are worked out again
     # An exact score counts as a plain sum of effects if they leave less than this share of their variance unexplained.
     additive_residual: float = 0.05
     stranded_ideas: int = 4  # good ideas that no longer merge, and that a model is asked to write again

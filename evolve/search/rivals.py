@@ -136,10 +136,13 @@ class Rivals:
         """Far from the leader's code, with a good score, and unlike the code that ideas were already written on."""
         spent = Counter(each.host for each in tries)
         ranked = sorted(options, key=lambda each: (self._score(each), number(each)))
+        from_leader = {host: self._distance(host, leader).total for host in spent}
 
         def promise(place: int) -> float:
             distance = self._distance(ranked[place], leader).total
-            near = sum(spent[host] for host in spent if self._distance(ranked[place], host).total <= distance / 2)
+            # By the triangle inequality no other host can be near, which spares measuring most of them.
+            hosts = (host for host in spent if abs(from_leader[host] - distance) <= distance / 2 + 1e-9)
+            near = sum(spent[host] for host in hosts if self._distance(ranked[place], host).total <= distance / 2)
             return sqrt(distance) * (1 + place / len(ranked)) / (1 + near / self._config.stall) ** 2
 
         return ranked[max(reversed(range(len(ranked))), key=promise)] if ranked else None

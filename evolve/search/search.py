@@ -144,12 +144,17 @@ class Search:
 
     def stranded(self) -> list[str]:
         """Promising ideas that no longer merge onto the base, best first. A model can write them again."""
-        return self._conclusions.stranded(self.base().id) if self.credits() else []
+        return self._conclusions.stranded(self.base().id) if self.effects() else []
 
     def credits(self) -> list[Credit]:
-        """One for each idea that has run through. While the search goes on, they may lag a few results behind."""
+        """One for each idea that has run through."""
         population, done = self._refitter.follow(), self.phase is Phase.DONE
         return self._conclusions.credits(population, self.verdict(), done) if population else []
+
+    def effects(self) -> list[Credit]:
+        """The credits at less cost: they have no shares, and may lag a few results behind."""
+        population = self._refitter.follow()
+        return self._conclusions.effects(population, self.verdict().candidate) if population else []
 
     def verdict(self) -> Verdict:
         population, done = self._refitter.follow(), self.phase is Phase.DONE

@@ -78,7 +78,7 @@ class Bench:
     def stranded(self):
         return self.strays
 
-    def credits(self):
+    def effects(self):
         return list(self._credits.values())
 
     def verdict(self):

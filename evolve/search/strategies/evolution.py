@@ -1,6 +1,6 @@
 """The default strategy. It weighs the next new idea against the best child that the surrogate can find."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -175,7 +175,7 @@ class Evolution(Strategy):
         return state.left <= max(1, min(length, self.config.longest_endgame))
 
 
-def _long_shots_last(ideas: list[Idea], room: int) -> list[Idea]:
+def _long_shots_last(ideas: Sequence[Idea], room: int) -> list[Idea]:
     """If there is not room for them all, those that their authors gave the least chance go to the back."""
     unlikely = sorted((i.chance, i.id) for i in ideas if is_starter(i) and i.chance is not None and i.chance < 0.5)
     last = {idea for _, idea in unlikely[: max(0, len(ideas) - room)]}

@@ -169,7 +169,7 @@ def test_a_call_about_a_failed_idea_gets_its_diff_curves_metrics_and_whole_feedb
     ledger.add_candidate(after, [change.id], [BASELINE], TRY)
     ledger.put(Execution("e3", "c2", 1, status="ok", metrics={"score": 1.0, "norm": 90.0}))
     ledger.put(Log("e3", feedback=feedback, curve=(0.5, 1.5, 1.0)))
-    bench.credits = lambda: [Credit("i1", "estimated", -1.0, -1.0, -1.0)]
+    bench.effects = lambda: [Credit("i1", "estimated", -1.0, -1.0, -1.0)]
     bench.hunger = 99
     bench.resume(models=(SCRIPTED.model_copy(update={"implements": False}),))
     news, later, refining = (bench.step(ideas(f"Idea {n}")) for n in range(3))
