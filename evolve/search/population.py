@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from math import sqrt
+from statistics import mode
 
 import numpy as np
 
@@ -133,9 +134,10 @@ class Population:
         tallies = [self._evidence.tallies[candidate] for candidate in self.candidates]
         scores = [tally.scores(column) or [tally.bound or 0.0] for tally in tallies]
         kept = floored(scores) if floor else scores
-        # A bound or a floor owes nothing to its seed, so it gets a seed that no other score has.
-        rows = enumerate(zip(tallies, scores, kept, strict=True))
-        seeds = [tally.seeds() if tally.results and old == new else [-1 - row] for row, (tally, old, new) in rows]
+        # A bound or a floor owes nothing to its seed. It is put on the commonest, where no luck can explain it away.
+        usual = mode(seed for tally in tallies for seed in tally.seeds())
+        rows = zip(tallies, scores, kept, strict=True)
+        seeds = [tally.seeds() if tally.results and old == new else [usual] for tally, old, new in rows]
         bounds = [row for row, tally in enumerate(tallies) if not tally.results and kept[row] == scores[row]]
         return Observations(kept, self.exact[column], seeds, bounds)
 
