@@ -66,3 +66,13 @@ def test_the_smallest_budget_waits_for_its_one_idea():
     assert bench.ask(ideas_coming=True) is None
     bench.add("a", "a = 0", "a = 1")
     assert bench.titles(bench.finish().candidate) == {"a"}
+
+
+def test_a_hopeless_score_is_not_put_down_to_an_unlucky_seed():
+    for seed in range(16, 20):
+        bench = Bench.of_switches(
+            "abxcd", lambda p: -1000 if p.x else p.a + p.b + random.Random(p.seed).gauss(0, 30), noise=0.05
+        )
+        bench.run(14, seed=seed)
+        confirmed = {e.candidate for e in bench.ledger.executions.values() if e.purpose == "confirmation"}
+        assert not any("x" in bench.titles(candidate) for candidate in confirmed)
