@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from evolve.core.records import (
+    JOINT,
     TRY,
     UNCAPPED,
     Audit,
@@ -145,6 +146,8 @@ class Ledger(LedgerView):
                 self._by_snapshot[record.snapshot] = record
                 if record.operator == TRY:
                     self._introducers[record.edits[-1]].append(record)
+                elif record.operator == JOINT:
+                    self._joint_tries |= dict.fromkeys(record.edits[-2:], record)
             case Audit():
                 (self.flagged.add if record.outcome == "flagged" else self.flagged.discard)(record.id)
             case Execution():

@@ -11,6 +11,7 @@ from typing import Literal
 BASELINE = "c1"
 HUMAN = "human"
 TRY = "try"  # the operator that puts a new edit on a parent for its first execution
+JOINT = "joint"  # the one that does so with two edits at once
 
 Origin = Literal["starter", "added", "inherited", "invent", "refine", "merge", "explore", "operator"]
 IdeaStatus = Literal[

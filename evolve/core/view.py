@@ -54,6 +54,7 @@ class LedgerView:
         self._executions_of: dict[str, list[str]] = defaultdict(list)
         self._by_snapshot: dict[str, Candidate] = {}
         self._introducers: dict[str, list[Candidate]] = defaultdict(list)
+        self._joint_tries: dict[str, Candidate] = {}
         self._bulky: dict[tuple[type, str], Any] = {}
         self._fetch = fetch
 
@@ -104,6 +105,10 @@ class LedgerView:
     def carriers_introducing(self, edit: str) -> list[Candidate]:
         """The candidates made to try this edit: it is their last, and their first parent is what it was tried on."""
         return self._introducers.get(edit, [])
+
+    def joint_try(self, edit: str) -> Candidate | None:
+        """The candidate that first tried this edit together with another. Those two are its last edits."""
+        return self._joint_tries.get(edit)
 
     def rival_host(self, idea: Idea) -> Candidate | None:
         """The candidate that an idea was written on, if that is a rival's: one that holds the idea's own parent."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from evolve.core.ledger import Ledger
-from evolve.core.records import BASELINE, TRY, UNCAPPED, Candidate, Execution, Idea, number
+from evolve.core.records import BASELINE, JOINT, TRY, UNCAPPED, Candidate, Execution, Idea, number
 from evolve.loop.state import RunState
 from evolve.reports import wording
 from evolve.reports.activity import elapsed
@@ -94,6 +94,9 @@ def _subject(ledger: Ledger, execution: Execution) -> str:
         what = "the baseline again" if candidate.id == BASELINE else f"{candidate.id} again"
     elif candidate.operator == TRY:
         what = f"{candidate.id} (try {ledger.ideas[ledger.edits[candidate.edits[-1]].idea].title!r})"
+    elif candidate.operator == JOINT:
+        one, other = (idea.title for idea in ledger.ideas_in(candidate.id)[-2:])
+        what = f"{candidate.id} (try {one!r} with {other!r})"
     elif candidate.parents and (tuned := _newly_tuned(ledger, candidate)):
         what = f"{candidate.id} ({candidate.operator}: {tuned})"
     return what

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from evolve.core.attempts import FULL_PURPOSES, attempt
-from evolve.core.records import BARRED, TRY, Execution, Idea
+from evolve.core.records import BARRED, TRY, Candidate, Execution, Idea
 from evolve.core.text import one_line
 from evolve.core.view import LedgerView
 from evolve.reports import wording
@@ -69,7 +69,7 @@ class Fates:
         elif idea.status in _BY_STATUS:
             fate, *sentences = _BY_STATUS[idea.status]
         elif idea.status == "tried":
-            fate, *sentences = self._tried(idea, listed)
+            fate, *sentences = *self._tried(idea, listed), self._partner(idea)
         else:
             fate, *sentences = self._untried(idea)
         return Fate(fate, " ".join(_sentence(text) for text in (*sentences, idea.reason) if text))
@@ -81,6 +81,7 @@ class Fates:
         yield f"It is in the best candidate{' so far' * self._goes_on}, {verdict.candidate}{doubt}."
         if first := self._first_try(idea):
             yield f"When first tried{', before tuning' * is_tuned}, {first[0].lower()}{first[1:]}"
+        yield self._partner(idea)
         simpler = verdict.simpler
         if simpler and idea not in self._ledger.ideas_in(simpler):
             yield f"Ablation showed no loss without it, so the simpler winner, {simpler}, leaves it out."
@@ -93,7 +94,13 @@ class Fates:
         yield from map(_crash, [each for each in self._own(idea) if each.status in _CRASHES][-1:])
 
     def _tried(self, idea: Idea, listed: Document) -> tuple[str, ...]:
-        own = self._own(idea)
+        own, joint = self._own(idea), self._joint_try(idea)
+        if joint and not own:
+            shared = self._ledger.executions_of(joint.id)
+            if not any(each.status == "ok" for each in shared):
+                fate, cause = self._unscored(shared)
+                return "no clear effect" if fate == "crashed" else fate, cause  # the fault may be its partner's
+            return *self._measured(idea, listed), self._fault_in_company(idea)
         scored, crashes = [e for e in own if e.status == "ok"], [e for e in own if e.status in _CRASHES]
         if not scored:
             return self._unscored(own)
@@ -143,7 +150,7 @@ class Fates:
             return "left out", f"It seems to help, but the search {pending} a winning candidate that carries it."
         if rivals:
             return "no clear effect", f"It was not shown to beat {rivals}, which changes the same thing."
-        if listed["interval"] is None:
+        if listed["interval"] is None or not self._own(idea):
             return "no clear effect", "Its effect has not been told apart from noise and from other ideas."
         return "no clear effect", "It leaves the score as it is." if low == high else "Its effect is within the noise."
 
@@ -155,6 +162,16 @@ class Fates:
         score, parent = tried.execution.metrics[name], self._ledger.candidates[tried.execution.candidate].parents[0]
         own, other = (wording.figure(each, self._run.verdict.noise) for each in (score, score - sign * tried.change))
         return f"Execution {tried.execution.id} gave {one_line(name)} {own}, against {other} for its parent {parent}."
+
+    def _joint_try(self, idea: Idea) -> Candidate | None:
+        return next(filter(None, (self._ledger.joint_try(edit.id) for edit in self._ledger.edits_of(idea.id))), None)
+
+    def _partner(self, idea: Idea) -> str:
+        joint = self._joint_try(idea)
+        if joint is None or self._own(idea):
+            return ""
+        partner = next(other for other in self._ledger.ideas_in(joint.id)[-2:] if other.id != idea.id)
+        return f"It was never tried alone: {joint.id} tried it together with {partner.id}, as executions were short."
 
     def _fault_in_company(self, idea: Idea) -> str:
         fault = self._shared_faults.get(idea.id)

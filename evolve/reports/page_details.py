@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.patch import diff_text
-from evolve.core.records import BASELINE, TRY, Execution
+from evolve.core.records import BASELINE, JOINT, TRY, Execution
 from evolve.core.text import one_line, printable
 from evolve.evaluators.scores.series import CURVE_POINTS
 from evolve.reports import wording
@@ -18,7 +18,11 @@ LONGEST_TEXT = 200_000  # a diff, log or rationale is cut to this many character
 _ALLOWANCE = 8_000_000
 _ANCESTORS_ALLOWANCE = 2_000_000
 
-_HOW = {TRY: "a first try of an idea", "prune": "the best candidate without its idle ideas"}
+_HOW = {
+    TRY: "a first try of an idea",
+    JOINT: "a first try of two ideas",
+    "prune": "the best candidate without its idle ideas",
+}
 
 
 def every_detail(view: View) -> Document:
@@ -176,7 +180,8 @@ def _facts(idea: Document) -> Iterable[str]:
 def _tried_in(view: View, idea: str) -> str | None:
     """The candidate that was made to try the idea's latest edit, leaving out edits that only tune values."""
     edits = [edit for edit in view.ledger.edits_of(idea) if not edit.knobs]
-    return next((found.id for edit in reversed(edits) for found in view.ledger.carriers_introducing(edit.id)), None)
+    alone = (found for edit in reversed(edits) for found in view.ledger.carriers_introducing(edit.id))
+    return next((found.id for found in (*alone, *(view.ledger.joint_try(edit.id) for edit in edits)) if found), None)
 
 
 def _head(text: str, limit: int) -> str:

@@ -9,6 +9,7 @@ class SearchConfig:
     recombine: bool = True  # children add and drop ideas
     tune: bool = True  # children move knobs
     prune: bool = True  # ideas that the evidence does not support are dropped from the winner
+    joint_tries: bool = True  # starter ideas that outnumber the executions are tried two at a time
     seed_uses: int = 32  # executions of the search that share a seed
     use_surrogate: bool = True  # without it, a child is picked at random, and the highest score wins
 
@@ -21,6 +22,7 @@ class SearchConfig:
     first_idea_worth: float = 0.4  # before any idea has run, one is worth this share of a typical effect
     ideas_remembered: int = 30  # how many of the latest ideas count towards that worth
     ample_budget: float = 2.5  # with so many executions for each idea, none is ruled out untried
+    combining_share: float = 0.25  # of the search: joint tries go on until so much would be left for children
     breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
 
     # Rival approaches, which `rivals.py` explains.

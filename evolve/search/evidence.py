@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from math import fsum
 
 from evolve.core.objectives import Constraint
-from evolve.core.records import BASELINE, TRY, Execution, number
+from evolve.core.records import BASELINE, JOINT, TRY, Execution, number
 from evolve.core.stats import capped, same
 from evolve.core.view import LedgerView
 from evolve.operators.genome import Genes
@@ -159,7 +159,7 @@ class Evidence:
             self.rounds.setdefault((execution.purpose, execution.round), []).append(execution.id)
 
     def _is_first_try(self, execution: Execution) -> bool:
-        if self._ledger.candidates[execution.candidate].operator != TRY:
+        if self._ledger.candidates[execution.candidate].operator not in (TRY, JOINT):
             return False
         searches = (each.id for each in self._ledger.executions_of(execution.candidate) if each.purpose == "search")
         return next(searches) == execution.id

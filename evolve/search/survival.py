@@ -48,6 +48,11 @@ def is_starter(idea: Idea) -> bool:
     return idea.origin == "starter" and idea.priority <= 1
 
 
+def is_long_shot(idea: Idea) -> bool:
+    """A starter idea that its own author expects to fail."""
+    return is_starter(idea) and idea.chance is not None and idea.chance < 0.5
+
+
 def _elite(context: SearchContext, candidates: list[str]) -> list[str]:
     """The best by a low estimate of their scores, so that one lucky execution does not earn a place."""
     evidence, objectives = context.evidence, len(context.fitness.objectives)

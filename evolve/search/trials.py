@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from evolve.core.records import BASELINE, TRY, Edit, Idea
+from evolve.core.records import BASELINE, JOINT, TRY, Edit, Idea
 from evolve.operators.build import Program
 from evolve.operators.genome import Gene
 from evolve.search.context import SearchContext
@@ -41,6 +41,20 @@ class Trials:
                 yield Mark(idea.id, "tried")
                 yield self._try(program, host)
 
+    def jointly(self, ideas: Sequence[Idea], base: str) -> Iterator[Proposal]:
+        """Try the first of these ideas on `base`, together with the next that merges beside it."""
+        first = self._novelty(ideas[0], base) if ideas else None
+        if first is None:
+            return
+        for partner in ideas[1:]:
+            if second := self._novelty(partner, base):
+                kept = [gene for gene in first.genes if gene in second.genes]
+                both = self._builder.build(base, [*kept, first.genes[-1], second.genes[-1]])
+                if both and both.snapshot not in (first.snapshot, second.snapshot) and self._is_new(both):
+                    yield from (Mark(idea.id, "tried") for idea in (ideas[0], partner))
+                    yield Execute(NewCandidate(both.snapshot, self._genes.edits(both.genes), [base], JOINT))
+                    return
+
     def again(self, hosts: Sequence[str]) -> Iterator[Execute]:
         """Try an edit that crashed once more: alone, or beside ideas that it has not met. `hosts` come best first."""
         crashed = self._evidence.crashed
@@ -68,6 +82,13 @@ class Trials:
         carriers = (carrier for root in self._evidence.working for carrier in self._ledger.carriers_introducing(root))
         return [carrier.id for carrier in carriers if carrier.parents[0] == base]
 
+    def _novelty(self, idea: Idea, base: str) -> Program | None:
+        """The base with this idea, if that is untried, was never rewritten, merges, and repeats nothing."""
+        edit, *rewrites = self._ledger.edits_of(idea.id)
+        is_fresh = self._ledger.ideas[idea.id].status == "ready" and not rewrites
+        program = self._builder.introduce(base, edit.id) if is_fresh else None
+        return program if program and not self._twin(edit, program) else None
+
     def _deserves_another(self, root: str) -> bool:
         idea = self._ledger.ideas[self._genes.idea(root)]
         superseded = self._ledger.edits_of(idea.id)[-1].id != root
@@ -79,7 +100,8 @@ class Trials:
 
     def _cannot_import(self, root: str) -> bool:
         """No seed cures that. Nor does another idea, if the edit was written without any."""
-        reasons = (e.reason or "" for c in self._evidence.crashed[root] for e in self._ledger.executions_of(c))
+        own = (c for c in self._evidence.crashed[root] if self._ledger.candidates[c].operator != JOINT)
+        reasons = (e.reason or "" for c in own for e in self._ledger.executions_of(c))
         is_alone = self._ledger.edits[root].before == self._ledger.candidates[BASELINE].snapshot
         return is_alone and any(map(_IMPORT_ERROR.search, reasons))
 
@@ -112,7 +134,7 @@ class Trials:
         if known and not (known.edits[-1:] == (edit.id,) and self._evidence.untried(known.id)):
             return f"program as candidate {known.id}"
         first = self._genes.first_like(edit)
-        if first.id != edit.id and self._ledger.carriers_introducing(first.id):
+        if first.id != edit.id and (self._ledger.carriers_introducing(first.id) or self._ledger.joint_try(first.id)):
             return f"change as idea {first.idea}"
         return None
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from evolve.core.records import BASELINE, TRY, Idea
+from evolve.core.records import BASELINE, JOINT, TRY, Idea
 from evolve.search.acquisition import Acquisition
 from evolve.search.breeder import Breeder, BreedingPlan, Child
 from evolve.search.context import SearchContext
+from evolve.search.joint import to_try_jointly
 from evolve.search.population import Population
 from evolve.search.probes import failure_probe, noise_probe
 from evolve.search.proposals import Execute, Proposal
 from evolve.search.strategies.strategy import SearchState, Strategy
-from evolve.search.survival import is_starter
+from evolve.search.survival import is_long_shot, is_starter
 
 
 class Evolution(Strategy):
@@ -26,20 +27,22 @@ class Evolution(Strategy):
     def propose(self, state: SearchState) -> Iterator[Proposal]:
         optional = {idea.id for idea in self.optional(state.population)}
         rated = [idea for idea in state.ready if idea.id in optional]
-        state = replace(state, ready=[idea for idea in state.ready if idea.id not in optional])
         base, last = self.base(state.population), self.config.last_executions
+        wanted = [idea for idea in state.ready if idea.id not in optional]
+        state = replace(state, ready=_long_shots_last(wanted, room=state.left - last))
         owed = sum(idea.must_run for idea in self.ledger.queue("ready")) - len(optional)
         all_will_run = 0 < owed <= state.left
         if state.left <= last and not all_will_run and self._is_trying_an_idea():
             return  # the last executions combine the best ideas, so they wait for this one's result
         tight = all_will_run and state.left <= owed + last  # there is room only for the ideas that must run
-        urgent = (idea for idea in state.ready if idea.priority > 1 or (tight and idea.must_run))
-        yield from self.trials.first(urgent, base)
+        yield from self.trials.first((idea for idea in state.ready if idea.priority > 1), base)
         if not tight:
             yield from self._probe(state, base)
             yield from self._retry(state)
             if self._breeds_first(state, all_will_run):
                 yield from self._breed(state, rated, base)
+        yield from self.trials.jointly(to_try_jointly(self._context, state.population, state.ready, state.left), base)
+        yield from self.trials.first((idea for idea in state.ready if tight and idea.must_run), base)
         yield from self.trials.first(self._next_ideas(state, rated, base), base)
         if not self._waits(state, len(optional)):
             yield from self._breed(state, rated, base)
@@ -78,7 +81,7 @@ class Evolution(Strategy):
     def _next_ideas(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Idea]:
         """The ready ideas in their order. Of those that set one thing, the most telling value goes first."""
         space = state.population.space
-        for idea in _long_shots_last(state.ready, room=state.left - self.config.last_executions):
+        for idea in state.ready:
             siblings = space.siblings.get(self._column(state.population, idea), [])
             rivals = [other for other in optional if self._column(state.population, other) in siblings]
             yield self._most_promising(state, [idea, *rivals], base)[0] if rivals else idea
@@ -99,7 +102,7 @@ class Evolution(Strategy):
         return population.space.columns.get(self.ledger.edits_of(idea.id)[0].id, -1)
 
     def _is_trying_an_idea(self) -> bool:
-        return any(self.ledger.candidates[candidate].operator == TRY for candidate in self.evidence.in_flight())
+        return any(self.ledger.candidates[each].operator in (TRY, JOINT) for each in self.evidence.in_flight())
 
     def _probe(self, state: SearchState, base: str) -> Iterator[Execute]:
         if (state.ready or self.evidence.working) and state.left > self.config.last_probe:
@@ -176,7 +179,7 @@ class Evolution(Strategy):
 
 
 def _long_shots_last(ideas: Sequence[Idea], room: int) -> list[Idea]:
-    """If there is not room for them all, those that their authors gave the least chance go to the back."""
-    unlikely = sorted((i.chance, i.id) for i in ideas if is_starter(i) and i.chance is not None and i.chance < 0.5)
-    last = {idea for _, idea in unlikely[: max(0, len(ideas) - room)]}
-    return sorted(ideas, key=lambda idea: idea.id in last)
+    """If there is not room for them all, the long shots go to the back, and the least likely last of all."""
+    if len(ideas) <= room:
+        return list(ideas)
+    return sorted(ideas, key=lambda idea: 1 - (idea.chance or 0) if is_long_shot(idea) else 0)

@@ -1,7 +1,9 @@
 """Each idea is given the fate that its own executions support."""
 
+from dataclasses import replace
+
 from evolve.api.query import RunView
-from evolve.core.records import Credit, Verdict
+from evolve.core.records import BASELINE, JOINT, Credit, Idea, Verdict
 from tests.support.written_runs import WrittenRun
 
 LIMITED = "maximize = 'score'\nconstraints = ['ms < 5']"
@@ -64,3 +66,20 @@ def test_a_kept_idea_has_its_evidence_and_says_if_the_gain_is_unconfirmed(tmp_pa
     assert cause == f"It is in the best candidate, c2, whose gain is not confirmed. {evidence}"
     _, cause = fates(run.save(verdict=Verdict(best, confirmed=True)))["Widen"]
     assert cause == f"It is in the best candidate, c2. {evidence}"
+
+
+def test_ideas_that_shared_their_only_try_name_each_other(tmp_path):
+    run = WrittenRun(tmp_path)
+    for number, outcome in enumerate((2.0, "exit status 1")):
+        edits = []
+        for title in (f"One {number}", f"Other {number}"):
+            idea = run.ledger.put(Idea(run.ledger.next_id(Idea), title, origin="starter", status="ready"))
+            run.ledger.put(replace(idea, status="tried"))
+            after = run.task.baseline.changed({"main.py": f"# {title}".encode()})
+            edits.append(run.ledger.add_edit(idea.id, run.task.baseline, after).id)
+        run.execute(run.ledger.add_candidate(after, edits, [BASELINE], JOINT).id, outcome)
+    found = fates(run.save(helpful("i1")))
+    assert [fate for fate, _ in found.values()] == ["left out", *["no clear effect"] * 3]
+    assert "exit status 1" in found["One 1"][1]
+    assert "never tried alone: c2 tried it together with i2" in found["One 0"][1]
+    assert "never tried alone: c3 tried it together with i3" in found["Other 1"][1]
