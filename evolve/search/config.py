@@ -9,7 +9,7 @@ class SearchConfig:
     recombine: bool = True  # children add and drop ideas
     tune: bool = True  # children move knobs
     prune: bool = True  # ideas that the evidence does not support are dropped from the winner
-    joint_tries: bool = True  # starter ideas that outnumber the executions are tried two at a time
+    joint_tries: bool = True  # two starter ideas may share an execution, when executions are short
     seed_uses: int = 32  # executions of the search that share a seed
     use_surrogate: bool = True  # without it, a child is picked at random, and the highest score wins
 

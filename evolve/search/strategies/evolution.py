@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 from statistics import fmean
 
 from evolve.core.records import BASELINE, JOINT, TRY, Idea
-from evolve.search.acquisition import Acquisition
 from evolve.search.breeder import Breeder, BreedingPlan, Child
 from evolve.search.context import SearchContext
 from evolve.search.joint import to_try_jointly
@@ -14,6 +14,7 @@ from evolve.search.probes import failure_probe, noise_probe
 from evolve.search.proposals import Execute, Proposal
 from evolve.search.strategies.strategy import SearchState, Strategy
 from evolve.search.survival import is_long_shot, is_starter
+from evolve.search.untried import UntriedValues
 
 
 class Evolution(Strategy):
@@ -71,35 +72,28 @@ class Evolution(Strategy):
         return next(filter(may_lead, population.ranking), BASELINE)
 
     def _breed(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Proposal]:
-        """The best child, unless one of these ideas has more promise."""
+        """The best child, unless one of these ideas has more promise, or two of them together."""
         if optional:
-            (idea, promise), child = self._most_promising(state, optional, base), self._favourite(state)
-            if child is None or promise > child.promise:
+            untried, child = self._untried(state, base), self._favourite(state)
+            (idea, alone), bar = untried.best(optional), child.promise if child else -inf
+            partners = [other for other in optional if not untried.are_siblings(idea, other)]
+            if partners and self.config.joint_tries:
+                partner, together = untried.best(partners, beside=[idea])
+                if together > max(0, alone, bar):
+                    yield from self.trials.jointly([idea, partner], base)
+            if alone > bar:
                 yield from self.trials.first([idea], base)
         yield from self._breeder.propose(self._plan(state))
 
     def _next_ideas(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Idea]:
         """The ready ideas in their order. Of those that set one thing, the most telling value goes first."""
-        space = state.population.space
+        untried = self._untried(state, base)
         for idea in state.ready:
-            siblings = space.siblings.get(self._column(state.population, idea), [])
-            rivals = [other for other in optional if self._column(state.population, other) in siblings]
-            yield self._most_promising(state, [idea, *rivals], base)[0] if rivals else idea
+            rivals = [other for other in optional if untried.are_siblings(idea, other)]
+            yield untried.best([idea, *rivals])[0] if rivals else idea
 
-    def _most_promising(self, state: SearchState, ideas: list[Idea], base: str) -> tuple[Idea, float]:
-        """Of ideas that have not run, by what the others of their variables did."""
-        population, space = state.population, state.population.space
-        tries = population.genomes.take([population.rows[base]] * len(ideas))
-        for mask, column in zip(tries.masks, (self._column(population, idea) for idea in ideas), strict=True):
-            mask[space.siblings[column]] = False
-            mask[column] = True
-        tries.positions[~tries.masks[:, space.owners]] = 0
-        acquisition = Acquisition(population, self.evidence.in_flight(), self._plan(state).optimism, self.config)
-        promises = acquisition.rate(tries).promise
-        return ideas[int(promises.argmax())], float(promises.max())
-
-    def _column(self, population: Population, idea: Idea) -> int:
-        return population.space.columns.get(self.ledger.edits_of(idea.id)[0].id, -1)
+    def _untried(self, state: SearchState, base: str) -> UntriedValues:
+        return UntriedValues(self._context, state.population, base, self._plan(state).optimism)
 
     def _is_trying_an_idea(self) -> bool:
         return any(self.ledger.candidates[each].operator in (TRY, JOINT) for each in self.evidence.in_flight())

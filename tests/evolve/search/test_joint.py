@@ -54,3 +54,14 @@ def test_an_idea_whose_partner_cannot_import_runs_alone_in_a_longer_run():
     bench.measure = lambda job: failure if b"a = 1" in job.snapshot.files["model.py"] else measure(job)
     assert "b" not in bench.titles(bench.run(20).candidate)
     assert "b" in bench.titles(bench.run(60).candidate)
+
+
+def test_untried_values_of_two_variables_share_an_execution():
+    bench = Bench("a = 1\nb = 1\nc = 1\n", lambda p: -sum((value - 7) ** 2 for value in (p.a, p.b, p.c)))
+    for name in "abc":
+        for value in range(2, 10):
+            bench.add(f"{name} = {value}", f"{name} = 1", f"{name} = {value}", origin="starter")
+    bench.run(20)
+    variables = [[idea.title[0] for idea in bench.ledger.ideas_in(each.id)] for each in made_by(bench, JOINT)]
+    assert variables
+    assert all(len(set(names)) == len(names) for names in variables)

@@ -1,0 +1,33 @@
+"""Rates ideas that have not run, by what their *siblings* did: the ideas that give the same variable another value."""
+
+from collections.abc import Sequence
+
+from evolve.core.records import Idea
+from evolve.search.acquisition import Acquisition
+from evolve.search.context import SearchContext
+from evolve.search.population import Population
+
+
+class UntriedValues:
+    def __init__(self, context: SearchContext, population: Population, base: str, optimism: float) -> None:
+        self._context, self._population, self._space = context, population, population.space
+        self._base, self._optimism = base, optimism
+
+    def are_siblings(self, one: Idea, other: Idea) -> bool:
+        return self._column(other) in self._space.siblings.get(self._column(one), [])
+
+    def best(self, ideas: Sequence[Idea], beside: Sequence[Idea] = ()) -> tuple[Idea, float]:
+        """The idea with the most promise if it were tried on the base, `beside` some others, and that promise."""
+        context, population, space = self._context, self._population, self._space
+        tries = population.genomes.take([population.rows[self._base]] * len(ideas))
+        for mask, idea in zip(tries.masks, ideas, strict=True):
+            for column in map(self._column, (idea, *beside)):
+                mask[space.siblings[column]] = False
+                mask[column] = True
+        tries.positions[~tries.masks[:, space.owners]] = 0
+        acquisition = Acquisition(population, context.evidence.in_flight(), self._optimism, context.config)
+        promises = acquisition.rate(tries).promise
+        return ideas[int(promises.argmax())], float(promises.max())
+
+    def _column(self, idea: Idea) -> int:
+        return self._space.columns.get(self._context.ledger.edits_of(idea.id)[0].id, -1)
