@@ -20,6 +20,7 @@ from evolve.experiments.benchmark.worlds import PATH
 
 _ROWS, _INPUTS, _CAUSES = 2400, 12, 4
 _TRUE_SEEDS = range(2**31, 2**31 + 8)  # no search draws these
+_DIVERGED = -100  # the targets have a variance of 1
 _SWITCHES = ("scaled", "squares", "skip", "anneal", "warm", "average", "mirror", "broken", "needy", "idle", "vain")
 
 
@@ -73,7 +74,7 @@ class Network:
         return _program(_lines(base) | {change.key: change.value})
 
     def truth(self, snapshot: Snapshot) -> float | None:
-        """The mean gain over the baseline on fresh seeds. `None` if it fails on any."""
+        """The mean gain over the baseline on fresh seeds. `None` if it fails or diverges on any."""
         mean, baseline = self._true_score(snapshot), self._baseline_score
         return None if mean is None or baseline is None else mean - baseline
 
@@ -94,7 +95,7 @@ class Network:
 
     def _true_score(self, snapshot: Snapshot) -> float | None:
         scores = [score for seed in _TRUE_SEEDS if (score := self.score(snapshot, seed)) is not None]
-        return fmean(scores) if len(scores) == len(_TRUE_SEEDS) else None
+        return fmean(scores) if len(scores) == len(_TRUE_SEEDS) and min(scores) > _DIVERGED else None
 
     @cached_property
     def _baseline_score(self) -> float | None:

@@ -27,12 +27,12 @@ RIVALS: dict[str, Callable[[WithOptions, int, int], Iterator[Snapshot]]] = {
     "Optuna's TPE": partial(with_optuna, sampler="TPESampler"),
     "Optuna's GP": partial(with_optuna, sampler="GPSampler"),
 }
-SLOW = "Optuna's GP"  # it takes a hundred times as long as the others, and gets a sixth of the seeds
+SLOW = "Optuna's GP"  # it takes a hundred times as long as the others, and gets a third of the seeds
 
 Gains = dict[str, dict[str, list[list[float]]]]  # by tool, task, seed and budget
 
 
-def measure(work: Path, tables: Path | None, seeds: int = 12) -> dict[int, Gains]:
+def measure(work: Path, tables: Path | None, seeds: int = 24) -> dict[int, Gains]:
     """The true gains, by the number of workers. Finished runs are kept in `work`."""
     paths = sorted(tables.glob("*.csv.gz")) if tables else []
     if not paths:
@@ -41,7 +41,7 @@ def measure(work: Path, tables: Path | None, seeds: int = 12) -> dict[int, Gains
     tasks[NETWORKS] = Network
 
     def runs(tool: str, task: str, workers: int) -> Iterator[list[float]]:
-        for seed in range(FIRST_SEED, FIRST_SEED + (max(2, seeds // 6) if tool == SLOW else seeds)):
+        for seed in range(FIRST_SEED, FIRST_SEED + (max(2, seeds // 3) if tool == SLOW else seeds)):
             saved = work / "tables" / f"{tool}-{task}-{workers}-{seed}.json"
             if not saved.exists():
                 save(saved, gains(tool, tasks[task](seed), seed, workers))
