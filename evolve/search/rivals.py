@@ -18,6 +18,7 @@ from evolve.search.population import Population
 
 _REMEMBERED = 240  # ideas, and calls
 _SHARED = 10  # the latest tries, of which rivals get their share
+_IN_A_ROW = 2  # executions of rivals' ideas, after which one of the leader's goes first
 
 
 class _Try(NamedTuple):
@@ -60,6 +61,16 @@ class Rivals:
         if head is None or not self._evidence.vetted(head):
             return None
         return Rival(self._ledger.candidates[head], heads.get(head) or self._ledger.ideas_in(head)[-1].id)
+
+    def in_order(self, ready: Sequence[Idea]) -> list[Idea]:
+        """A line's next idea is written once this one's result is back, so a rival's idea goes before the leader's.
+
+        After a few in a row the leader's go first, or they would wait for as long as rivals keep coming.
+        """
+        ledger = self._ledger
+        latest = [ledger.candidates[e.candidate] for e in islice(reversed(ledger.executions.values()), _IN_A_ROW)]
+        had_their_turn = all(c.operator == TRY and ledger.rival_host(ledger.ideas_in(c.id)[-1]) for c in latest)
+        return sorted(ready, key=lambda idea: (idea.priority <= 1, bool(ledger.rival_host(idea)) == had_their_turn))
 
     def _tries(self, leader: str) -> list[_Try]:
         """The latest, oldest first."""

@@ -225,9 +225,7 @@ class Search:
         if lost := self._evidence.lost_candidate():
             yield Execute(lost)
         yield from scorer_probe(self._context, idle=False)
-        ready = [idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)]
-        # A line's next idea is written once this one's result is back, so it does not queue behind the leader's.
-        ready.sort(key=lambda idea: idea.priority <= 1 and not self._ledger.rival_host(idea))
+        ready = self._rivals.in_order([idea for idea in self._ledger.queue("ready") if self._stages.cleared(idea)])
         with one_thread():
             for proposal in self._strategy.propose(SearchState(population, ready, left, ideas_coming)):
                 yield on_shared_seed(self._context, proposal) if self._strategy.uses_surrogate else proposal

@@ -131,3 +131,18 @@ def test_new_words_set_code_further_apart_than_new_numbers_and_large_changes_tha
     tweak, leap, method = (distance(BASELINE, other) for other in others)
     assert 0 == tweak.words == leap.words < tweak.total < leap.total < method.words
     assert distance(others[0], others[1]) == distance(others[1], others[0])
+
+
+def test_the_leaders_idea_does_not_wait_for_as_long_as_rivals_keep_coming():
+    bench = Bench("a = 0\nb = 0\nc = 0\n", lambda p: p.b - p.a)
+    foot = bench.add("foot", "a = 0", "a = 1")
+    bench.start(60)
+    while bench.ledger.count("ready"):
+        rival = bench.ledger.candidates[bench.step(ideas_coming=True).candidate]
+    waiting = bench.add("the leader's", "b = 0", "b = 1")
+    for value in range(1, 6):
+        bench.add(f"c = {value}", "c = 0", f"c = {value}", on=rival, origin="refine", parents=(foot,))
+        bench.step(ideas_coming=True)
+    assert bench.ledger.ideas[waiting].status == "tried"
+    first = next(c for c in bench.ledger.candidates.values() if c.operator == TRY and c != rival)
+    assert bench.titles(first.id) == {"foot", "c = 1"}
