@@ -18,7 +18,7 @@ from evolve.search.population import Population
 
 _REMEMBERED = 240  # ideas, and calls
 _SHARED = 10  # the latest tries, of which rivals get their share
-_IN_A_ROW = 2  # executions of rivals' ideas, after which one of the leader's goes first
+_IN_A_ROW = 3  # executions of rivals' ideas, after which one of the leader's goes first
 
 
 class _Try(NamedTuple):
