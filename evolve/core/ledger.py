@@ -147,7 +147,7 @@ class Ledger(LedgerView):
                 if record.operator == TRY:
                     self._introducers[record.edits[-1]].append(record)
                 elif record.operator == JOINT:
-                    self._joint_tries |= dict.fromkeys(record.edits[-2:], record)
+                    self._joint_tries |= {self.edits[edit].idea: record for edit in record.edits[-2:]}
             case Audit():
                 (self.flagged.add if record.outcome == "flagged" else self.flagged.discard)(record.id)
             case Execution():

@@ -106,9 +106,9 @@ class LedgerView:
         """The candidates made to try this edit: it is their last, and their first parent is what it was tried on."""
         return self._introducers.get(edit, [])
 
-    def joint_try(self, edit: str) -> Candidate | None:
-        """The candidate that first tried this edit together with another. Those two are its last edits."""
-        return self._joint_tries.get(edit)
+    def joint_try(self, idea: str) -> Candidate | None:
+        """The candidate that first tried this idea together with another. Those two are its last ideas."""
+        return self._joint_tries.get(idea)
 
     def rival_host(self, idea: Idea) -> Candidate | None:
         """The candidate that an idea was written on, if that is a rival's: one that holds the idea's own parent."""

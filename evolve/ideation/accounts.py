@@ -72,7 +72,7 @@ class Accounts:
     def short(self, idea: Idea) -> str:
         """An idea and its result, in a few short lines."""
         tried = attempt_or_stop(self._ledger, self._objective, idea.id)
-        if tried is None and any(self._ledger.joint_try(edit.id) for edit in self._ledger.edits_of(idea.id)):
+        if tried is None and self._ledger.joint_try(idea.id):
             return f"{self.brief(idea)}. It was first tried together with another idea."
         if tried is None:
             quotes_judge = self._fitness.hidden and idea.status == "screened-out"

@@ -94,13 +94,13 @@ class Fates:
         yield from map(_crash, [each for each in self._own(idea) if each.status in _CRASHES][-1:])
 
     def _tried(self, idea: Idea, listed: Document) -> tuple[str, ...]:
-        own, joint = self._own(idea), self._joint_try(idea)
-        if joint and not own:
+        if joint := self._only_try(idea):
             shared = self._ledger.executions_of(joint.id)
             if not any(each.status == "ok" for each in shared):
                 fate, cause = self._unscored(shared)
                 return "no clear effect" if fate == "crashed" else fate, cause  # the fault may be its partner's
             return *self._measured(idea, listed), self._fault_in_company(idea)
+        own = self._own(idea)
         scored, crashes = [e for e in own if e.status == "ok"], [e for e in own if e.status in _CRASHES]
         if not scored:
             return self._unscored(own)
@@ -150,7 +150,7 @@ class Fates:
             return "left out", f"It seems to help, but the search {pending} a winning candidate that carries it."
         if rivals:
             return "no clear effect", f"It was not shown to beat {rivals}, which changes the same thing."
-        if listed["interval"] is None or not self._own(idea):
+        if listed["interval"] is None or self._only_try(idea):
             return "no clear effect", "Its effect has not been told apart from noise and from other ideas."
         return "no clear effect", "It leaves the score as it is." if low == high else "Its effect is within the noise."
 
@@ -163,12 +163,14 @@ class Fates:
         own, other = (wording.figure(each, self._run.verdict.noise) for each in (score, score - sign * tried.change))
         return f"Execution {tried.execution.id} gave {one_line(name)} {own}, against {other} for its parent {parent}."
 
-    def _joint_try(self, idea: Idea) -> Candidate | None:
-        return next(filter(None, (self._ledger.joint_try(edit.id) for edit in self._ledger.edits_of(idea.id))), None)
+    def _only_try(self, idea: Idea) -> Candidate | None:
+        """Its joint try, if it was never tried alone."""
+        joint = self._ledger.joint_try(idea.id)
+        return joint if joint and not self._own(idea) else None
 
     def _partner(self, idea: Idea) -> str:
-        joint = self._joint_try(idea)
-        if joint is None or self._own(idea):
+        joint = self._only_try(idea)
+        if joint is None:
             return ""
         partner = next(other for other in self._ledger.ideas_in(joint.id)[-2:] if other.id != idea.id)
         return f"It was never tried alone: {joint.id} tried it together with {partner.id}, as executions were short."

@@ -181,7 +181,8 @@ def _tried_in(view: View, idea: str) -> str | None:
     """The candidate that was made to try the idea's latest edit, leaving out edits that only tune values."""
     edits = [edit for edit in view.ledger.edits_of(idea) if not edit.knobs]
     alone = (found for edit in reversed(edits) for found in view.ledger.carriers_introducing(edit.id))
-    return next((found.id for found in (*alone, *(view.ledger.joint_try(edit.id) for edit in edits)) if found), None)
+    found = next(alone, view.ledger.joint_try(idea))
+    return found.id if found else None
 
 
 def _head(text: str, limit: int) -> str:

@@ -4,8 +4,7 @@ The surrogate shares the result between the two, and later children tell them ap
 its partner's gain. So two at a time find more only while less than half of the ideas are like that.
 """
 
-from collections.abc import Iterator, Sequence
-from math import inf
+from collections.abc import Sequence
 from statistics import fmean
 
 from evolve.core.records import JOINT, TRY, Idea
@@ -22,20 +21,10 @@ def to_try_jointly(context: SearchContext, population: Population, ready: Sequen
     whole = context.evidence.searches + left
     outnumber = context.ledger.count("tried") + sum(map(is_starter, ready)) > whole - config.last_executions
     is_short = len(ideas) > left - config.combining_share * whole and left > 1
-    return ideas if config.joint_tries and outnumber and is_short and _pays(context, population) else []
+    return ideas if config.joint_tries and outnumber and is_short and _pays(population.tries) else []
 
 
-def _pays(context: SearchContext, population: Population) -> bool:
+def _pays(tries: Sequence[tuple[str, float]]) -> bool:
     """A try is *spoilt* if it failed, or lost more than a good one gains. The first gets the benefit of the doubt."""
-    tries = list(_tries(context, population))
     usual_gain = fmean([change for _, change in tries if change > 0] or [0.0])
     return sum((change < -usual_gain) - _BREAK_EVEN[operator] for operator, change in tries) <= 0.5
-
-
-def _tries(context: SearchContext, population: Population) -> Iterator[tuple[str, float]]:
-    """Each one's operator, and by how much its level is above its parent's."""
-    rows, levels = population.rows, population.levels[:, 0]
-    for candidate in map(context.ledger.candidates.__getitem__, population.members):
-        if candidate.operator in _BREAK_EVEN and (parent := candidate.parents[0]) in rows:
-            level = levels[rows[candidate.id]] if candidate.id in rows else -inf
-            yield candidate.operator, level - levels[rows[parent]]

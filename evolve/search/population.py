@@ -1,12 +1,12 @@
 """The population: the candidates that the search remembers, the surrogate fitted to them, and their ranking."""
 
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 from statistics import mode
 
 import numpy as np
 
-from evolve.core.records import BASELINE
+from evolve.core.records import BASELINE, JOINT, TRY
 from evolve.evaluators.surrogate import WARY, Observations, Surrogate
 from evolve.evaluators.warp import Floats, floored
 from evolve.operators.genome import Mask
@@ -26,6 +26,7 @@ class Population:
 
     def __init__(self, context: SearchContext, earlier: "Population | None" = None) -> None:
         self._evidence = evidence = context.evidence
+        self._ledger = context.ledger
         self._fitness = fitness = context.fitness
         self._config, self._specialists = context.config, context.specialists
         self.results: int = len(evidence.touched)
@@ -87,6 +88,16 @@ class Population:
             return list(dict.fromkeys([*best, *(self.rows[candidate] for candidate in others)]))
         chosen = survivors(self._floors[self.contenders].tolist(), max(self._config.parents, len(self.front)))
         return [self.contenders[place] for place in chosen]
+
+    @cached_property
+    def tries(self) -> list[tuple[str, float]]:
+        """The members that tried new ideas, oldest first: each one's operator, and its level less its parent's."""
+        rows, levels = self.rows, self.levels[:, 0]
+        return [
+            (each.operator, levels[rows[each.id]] - levels[rows[each.parents[0]]] if each.id in rows else -inf)
+            for each in map(self._ledger.candidates.__getitem__, self.members)
+            if each.operator in (TRY, JOINT) and each.parents[0] in rows
+        ]
 
     @cached_property
     def ruinous(self) -> Mask:

@@ -19,6 +19,7 @@ class Trials:
         self._ledger, self._evidence, self._config = context.ledger, context.evidence, context.config
         self._genes, self._builder = context.genes, context.builder
         self._refused: set[tuple[str, str]] = set()  # edits, and hosts on which they give no new program
+        self._unpaired: set[tuple[str, str, str]] = set()  # two ideas, and a host on which they give no new program
         self._hopeless: set[str] = set()
 
     def first(self, ideas: Iterable[Idea], base: str) -> Iterator[Proposal]:
@@ -46,7 +47,7 @@ class Trials:
         first = self._novelty(ideas[0], base) if ideas else None
         if first is None:
             return
-        for partner in ideas[1:]:
+        for partner in (idea for idea in ideas[1:] if (ideas[0].id, idea.id, base) not in self._unpaired):
             if second := self._novelty(partner, base):
                 kept = [gene for gene in first.genes if gene in second.genes]
                 both = self._builder.build(base, [*kept, first.genes[-1], second.genes[-1]])
@@ -54,6 +55,7 @@ class Trials:
                     yield from (Mark(idea.id, "tried") for idea in (ideas[0], partner))
                     yield Execute(NewCandidate(both.snapshot, self._genes.edits(both.genes), [base], JOINT))
                     return
+            self._unpaired.add((ideas[0].id, partner.id, base))
 
     def again(self, hosts: Sequence[str]) -> Iterator[Execute]:
         """Try an edit that crashed once more: alone, or beside ideas that it has not met. `hosts` come best first."""
@@ -134,7 +136,7 @@ class Trials:
         if known and not (known.edits[-1:] == (edit.id,) and self._evidence.untried(known.id)):
             return f"program as candidate {known.id}"
         first = self._genes.first_like(edit)
-        if first.id != edit.id and (self._ledger.carriers_introducing(first.id) or self._ledger.joint_try(first.id)):
+        if first.id != edit.id and (self._ledger.carriers_introducing(first.id) or self._ledger.joint_try(first.idea)):
             return f"change as idea {first.idea}"
         return None
 

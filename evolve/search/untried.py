@@ -1,6 +1,7 @@
 """Rates ideas that have not run, by what their *siblings* did: the ideas that give the same variable another value."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from evolve.core.records import Idea
 from evolve.search.acquisition import Acquisition
@@ -18,16 +19,19 @@ class UntriedValues:
 
     def best(self, ideas: Sequence[Idea], beside: Sequence[Idea] = ()) -> tuple[Idea, float]:
         """The idea with the most promise if it were tried on the base, `beside` some others, and that promise."""
-        context, population, space = self._context, self._population, self._space
+        population, space = self._population, self._space
         tries = population.genomes.take([population.rows[self._base]] * len(ideas))
         for mask, idea in zip(tries.masks, ideas, strict=True):
             for column in map(self._column, (idea, *beside)):
                 mask[space.siblings[column]] = False
                 mask[column] = True
         tries.positions[~tries.masks[:, space.owners]] = 0
-        acquisition = Acquisition(population, context.evidence.in_flight(), self._optimism, context.config)
-        promises = acquisition.rate(tries).promise
+        promises = self._acquisition.rate(tries).promise
         return ideas[int(promises.argmax())], float(promises.max())
+
+    @cached_property
+    def _acquisition(self) -> Acquisition:
+        return Acquisition(self._population, self._context.evidence.in_flight(), self._optimism, self._context.config)
 
     def _column(self, idea: Idea) -> int:
         return self._space.columns.get(self._context.ledger.edits_of(idea.id)[0].id, -1)

@@ -147,13 +147,9 @@ class Evolution(Strategy):
 
     def _worth_of_an_idea(self, population: Population) -> float:
         """By how much, on average, the latest new ideas improved on the candidates that they were tried on."""
-        gains = [self.config.first_idea_worth * population.models[0].variances.effect ** 0.5]
-        latest = (self.ledger.candidates[candidate] for candidate in reversed(population.members))
-        tries = [each for each in latest if each.operator == TRY and each.parents[0] in population.rows]
-        for candidate in tries[: self.config.ideas_remembered]:
-            row, parent = population.rows.get(candidate.id), population.rows[candidate.parents[0]]
-            gains.append(0 if row is None else max(0, population.levels[row, 0] - population.levels[parent, 0]))
-        return fmean(gains)
+        expected = self.config.first_idea_worth * population.models[0].variances.effect ** 0.5
+        gains = [max(0, change) for operator, change in population.tries if operator == TRY]
+        return fmean([expected, *gains[-self.config.ideas_remembered :]])
 
     def _favourite(self, state: SearchState) -> Child | None:
         return self._breeder.favourite(self._plan(state))
