@@ -24,9 +24,11 @@ class Reliability:
         self.intermittent: set[str] = set()
         self.suspects: set[str] = set()  # the fewest ideas, about, of which each intermittent candidate carries one
         self.flaky = False
+        self._first_on_seed: dict[int, Execution] = {}
 
     def note(self, execution: Execution) -> None:
         candidate = execution.candidate
+        self._first_on_seed.setdefault(execution.seed, execution)
         if execution.status in ("ok", "stopped"):
             self.passes[candidate] += 1
         elif candidate != BASELINE or self.passes[BASELINE]:  # until it first runs, the task's set-up may be at fault
@@ -43,9 +45,15 @@ class Reliability:
 
     @property
     def rate(self) -> float:
-        """The share of executions that the scorer fails."""
-        failed, executions = self.counts() if self.flaky else (0, 1)
-        return failed / executions
+        """The share of executions that the scorer fails, or of those on a new seed, if that is more.
+
+        The search keeps to seeds that worked, so it sees little of a scorer that fails on certain seeds.
+        """
+        if not self.flaky:
+            return 0.0
+        failed, executions = self.counts()
+        firsts = [e.status in ("failed", "timeout") for e in self._first_on_seed.values() if self.passes[e.candidate]]
+        return max(failed / executions, sum(firsts) / max(1, len(firsts)))
 
     def excuses(self, failures: int, passes: int) -> bool:
         """Whether the scorer could have caused so many failures of one candidate."""
