@@ -3,8 +3,9 @@
     level = constant + sum of the ideas' effects + a curve for each knob + interaction + the seed's effect + noise
 
 A *level* is a warped score. Effects, curves and noise have heavy tails: each has a weight on its variance that grows
-when the data demand it, so one huge effect or one diverged execution leaves the rest alone. Variances and weights
-are set by fixed-point steps on the marginal likelihood.
+when the data demand it, so one huge effect or one diverged execution leaves the rest alone. Ideas that set one variable
+share their weight, since a variable that matters at one value tends to matter at all. Variances and weights are set by
+fixed-point steps on the marginal likelihood.
 
 Shapes: n measured candidates, m candidates to predict, p ideas and features that ideas share, q knobs.
 """
@@ -29,7 +30,7 @@ _REACH = 3.5
 _EFFECT_TAILS, _NOISE_TAILS = 2.5, 16.0  # degrees of freedom of the heavy-tailed (Student's t) priors
 # The constant's prior variance is large, so that the data alone decide it.
 _CONSTANT = 25.0
-_SHARED = 0.1  # the variance of the mean effect of all ideas, as a share of the variance of one effect
+_SHARED = 0.3  # the variance of the mean effect of all ideas, as a share of the variance of one effect
 _STRAIGHT = 1.0  # a bent warp is chosen only if it beats the straight one by this much log-likelihood
 _FEWEST_TO_BEND = (
     4  # candidates. The first idea often gains more than all the rest, which a straight scale would drown.
@@ -44,6 +45,7 @@ class Inputs(NamedTuple):
     knobs: Floats  # (m, q): in steps from the value as written; 0 without the idea
     owners: NDArray[np.intp]  # (q,): the idea of each knob
     ideas: int | None = None  # how many columns of `loads` are ideas, if features that they share follow
+    variables: NDArray[np.intp] | None = None  # (p,): equal for the columns that describe one variable
 
     def take(self, rows: Sequence[int]) -> "Inputs":
         return self._replace(loads=self.loads[rows], knobs=self.knobs[rows])
@@ -225,7 +227,8 @@ class Surrogate:
             surprise = self._alpha[bounds] / inverse.diagonal()[bounds]  # the level, less what the others predict of it
             self._shortfalls[bounds] = np.maximum(self._shortfalls[bounds] + surprise / 2, 0)
         used, due = self._usage(self._inputs.loads) * self._idea_variances
-        self._idea_weights = (_EFFECT_TAILS + self._idea_weights * used) / (_EFFECT_TAILS + due)
+        squares, degrees = self._by_variable(self._idea_weights * used), self._by_variable(due)
+        self._idea_weights = (_EFFECT_TAILS + squares) / (_EFFECT_TAILS + degrees)
         effect = (effect * used.sum() + 0.5 * noise + 0.1 * shared) / (due.sum() + 1)
 
         usage = self._usage(self._waves).reshape(2, -1, _WAVES).sum(axis=2)
@@ -237,8 +240,8 @@ class Surrogate:
         used, due = self._alpha @ interaction @ self._alpha, np.vdot(inverse, interaction)
         shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
 
-        squares, degrees = self._seeds.explained(self._alpha, inverse)
-        seed = (squares + 0.5 * noise) / (degrees + 1) if seed else 0.0
+        used, due = self._seeds.explained(self._alpha, inverse)
+        seed = (used + 0.5 * noise) / (due + 1) if seed else 0.0
 
         used = self._noises * self._alpha**2 + self._seeds.scatter / (noise * self._row_weights)
         due = self._noises * inverse.diagonal() + (self._counts - 1) * self._seeds.unexplained
@@ -246,6 +249,11 @@ class Surrogate:
             self._row_weights = (_NOISE_TAILS + self._row_weights * used) / (_NOISE_TAILS + due)
         noise = (noise * used.sum() + (0.001 if self._exact else 0.07) * effect) / (due.sum() + 0.5)
         self.variances = Variances(*(min(max(float(each), 1e-10), 1e6) for each in (effect, shared, noise, seed)))
+
+    def _by_variable(self, values: Floats) -> Floats:
+        """For each column of loads, the sum of these values over all the columns of its variable."""
+        variables = self._inputs.variables
+        return values if variables is None else np.bincount(variables, values)[variables].astype(float)
 
     def _usage(self, features: Floats) -> Floats:
         """The `used` and `due` of each column of features, for a variance of 1, as two rows."""

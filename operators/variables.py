@@ -23,8 +23,8 @@ from evolve.operators.literals import literals
 
 # Each of these is a standard deviation, with that of an ordinary idea's effect as the unit.
 _HALF = 0.5**0.5  # rivals that are not numbers share half their variance, since each gives up the same old line
-_SLOPE = 1.3  # of a number's curve, from its lowest value to its highest
-_AMPLITUDES = (0.25, 0.08)  # of the waves that bend that curve,
+_SLOPE = 1.7  # of a number's curve, from its lowest value to its highest
+_AMPLITUDES = (0.4, 0.13)  # of the waves that bend that curve,
 _FREQUENCIES = (3.0, 6.5)  # which turn by so many radians over the same range
 _CURVE_TERMS = 1 + 2 * len(_FREQUENCIES)
 _OWN, _OWN_KNOB = 0.3, 0.1  # what an idea on such a curve keeps of an effect, and of a tuning, that is all its own
@@ -82,9 +82,13 @@ class VariableSpace(Space):
         self.rivals = np.array(list(clashes), np.intp).reshape(-1, 2).T
         self._axes = _Axes(self, [variable for variable in shared if numbers.issuperset(variable)])
         self._choices = [list(variable) for variable in shared if not numbers.issuperset(variable)]
+        # For each column of the inputs, the first idea of its variable.
+        firsts = [self.siblings.get(column, [column])[0] for column in range(len(self.roots))]
+        curves = self._axes.columns[self._axes.starts].repeat(_CURVE_TERMS)
+        self._variables = np.array([*firsts, *(columns[0] for columns in self._choices), *curves], np.intp)
 
     def inputs(self, genomes: Genomes) -> Inputs:
-        loads, knobs, owners, _ = super().inputs(genomes)
+        loads, knobs, owners, *_ = super().inputs(genomes)
         features = []
         for columns in self._choices:
             features.append(_HALF * genomes.masks[:, columns].any(axis=1, keepdims=True))
@@ -93,7 +97,7 @@ class VariableSpace(Space):
             features.append(self._axes.features(genomes))
             loads[:, self._axes.columns] *= _OWN
             knobs[:, self._axes.knobs] *= _OWN_KNOB
-        return Inputs(np.hstack([loads, *features]), knobs, owners, len(self.roots))
+        return Inputs(np.hstack([loads, *features]), knobs, owners, len(self.roots), self._variables)
 
 
 class _Axes:
@@ -106,7 +110,7 @@ class _Axes:
         self._space = space
         self.columns = np.array([column for variable in variables for column in variable], np.intp)
         sizes = np.array([len(variable) for variable in variables], np.intp)
-        self._starts, self._axis = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+        self.starts, self._axis = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
         places = np.full(len(space.roots), -1)
         places[self.columns] = np.arange(len(self.columns))
         self.knobs = np.flatnonzero(places[space.owners] >= 0)  # those that move a value along an axis
@@ -121,13 +125,13 @@ class _Axes:
     def features(self, genomes: Genomes) -> Floats:
         """Where one idea was written on top of another, the later one counts."""
         carried = np.where(genomes.masks[:, self.columns], np.arange(len(self.columns)), -1)
-        latest = np.maximum.reduceat(carried, self._starts, axis=1)
+        latest = np.maximum.reduceat(carried, self.starts, axis=1)
         ranks = np.where(latest >= 0, self._written[latest], self._origins)
         axes = self._axis[self._knob_places]
         positions = genomes.positions[:, self.knobs] * (latest[:, axes] == self._knob_places)
         rows, moved = np.nonzero(positions)
         ranks[rows, axes[moved]] = list(map(self._tuned, moved.tolist(), positions[rows, moved].tolist()))
-        return (_curves(ranks) - _curves(self._origins[None])).reshape(len(ranks), len(self._starts) * _CURVE_TERMS)
+        return (_curves(ranks) - _curves(self._origins[None])).reshape(len(ranks), len(self.starts) * _CURVE_TERMS)
 
     def _tuned_rank(self, knob: int, position: float) -> float:
         value = self._space.knobs[self.knobs[knob]].at(position, fine=True)

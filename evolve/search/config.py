@@ -22,7 +22,7 @@ class SearchConfig:
     first_idea_worth: float = 0.4  # before any idea has run, one is worth this share of a typical effect
     ideas_remembered: int = 30  # how many of the latest ideas count towards that worth
     ample_budget: float = 2.5  # with so many executions for each idea, none is ruled out untried
-    combining_share: float = 0.25  # of the search: joint tries go on until so much would be left for children
+    combining_share: float = 0.33  # of the search: joint tries go on until so much would be left for children
     breed_every: int = 3  # while new ideas are ready, at most one execution in so many goes to a child
 
     # Rival approaches, which `rivals.py` explains.
@@ -37,7 +37,7 @@ class SearchConfig:
     endgame_share: float = 0.1  # this share of its executions goes to combining what it has,
     longest_endgame: int = 40  # up to so many
     last_executions: int = 2  # these wait for the result of every new idea, and combine the best
-    fade_executions: int = 5  # optimism falls to 0 over these, since what a bold child teaches would come too late
+    fade_executions: int = 4  # optimism falls to 0 over these, since what a bold child teaches would come too late
 
     # Edits that crash, and executions that are lost.
     crash_chances: int = 3  # executions for an edit that has never run through
@@ -81,7 +81,7 @@ class SearchConfig:
     mate_tournament: int = 4  # the size of the tournament for a crossover's second parent
     blend_chance: float = 0.2  # that a crossover blends two knob values, and does not choose one
     own_knob_chance: float = 0.75  # that a tuning keeps to the ideas which its parent carries
-    knob_stride: float = 2.0  # steps that a knob moves at most, since a far-off value may cost a timeout
+    knob_stride: float = 1.6  # steps that a knob moves at most, since a far-off value may cost a timeout
     knob_etas: tuple[float, ...] = (0.5, 2.0, 2.0, 12.0)  # for DEAP's mutation, from bold moves to fine ones
     generations: int = 2  # further generations around the best child, before one is executed
     pooled_changes: int = 32  # good changes that one child may take from its siblings,

@@ -40,6 +40,11 @@ class Tally:
     def mean(self, column: int = 0) -> float:
         return fsum(self.scores(column)) / len(self.results)
 
+    def ties_with(self, other: "Tally") -> bool:
+        """Whether they shared a seed, and gave the very same values on each seed that they shared."""
+        theirs = {seed: values for _, values, seed in other.results}
+        return {values == theirs[seed] for _, values, seed in self.results if seed in theirs} == {True}
+
 
 class Evidence:
     """`follow` brings it up to date. What it holds does not depend on the order in which executions finished."""

@@ -10,14 +10,14 @@ from statistics import fmean
 from evolve.core.records import JOINT, TRY, Idea
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
-from evolve.search.survival import is_long_shot, is_starter
+from evolve.search.survival import hope, is_starter
 
 _BREAK_EVEN = {TRY: 0.5, JOINT: 0.75}  # the share of tries that are spoilt, if half of the ideas spoil one
 
 
 def to_try_jointly(context: SearchContext, population: Population, ready: Sequence[Idea], left: int) -> list[Idea]:
     """The ideas that should share executions now, in their order. `left` is what the search may still spend."""
-    config, ideas = context.config, [idea for idea in ready if is_starter(idea) and not is_long_shot(idea)]
+    config, ideas = context.config, [idea for idea in ready if is_starter(idea) and hope(idea) >= 1]
     whole = context.evidence.searches + left
     outnumber = context.ledger.count("tried") + sum(map(is_starter, ready)) > whole - config.last_executions
     is_short = len(ideas) > left - config.combining_share * whole and left > 1

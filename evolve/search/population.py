@@ -60,6 +60,7 @@ class Population:
         self.levels, self._floors = self._estimate()  # (rows, objectives)
         self.rent = self._rent()
         self._floors[:, 0] -= self.rent * self.genomes.masks.sum(axis=1)
+        self._hold_back_ties()
         # The rows that may win, best first, and whether any candidate meets the constraints.
         self.contenders, self.feasible = self._rank()
 
@@ -177,6 +178,14 @@ class Population:
                 levels.append(projection.mean)
                 floors.append(projection.mean - self._config.caution * np.sqrt(projection.variance))
         return np.column_stack(levels), np.column_stack(floors)
+
+    def _hold_back_ties(self) -> None:
+        """The surrogate lends a new idea some of the others' gains, even one that left its parent's score as it was."""
+        tallies = self._evidence.tallies
+        for row, candidate in enumerate(self.candidates[1:], 1):
+            parent = self._ledger.candidates[candidate].parents[0]
+            if parent in self.rows and tallies[candidate].ties_with(tallies[parent]):
+                self._floors[row] = np.minimum(self._floors[row], self._floors[self.rows[parent]])
 
     def _rank(self) -> tuple[list[int], bool]:
         """A tie goes to the row with fewer ideas. If no row meets the constraints, the nearest to that comes first."""

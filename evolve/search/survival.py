@@ -48,9 +48,9 @@ def is_starter(idea: Idea) -> bool:
     return idea.origin == "starter" and idea.priority <= 1
 
 
-def is_long_shot(idea: Idea) -> bool:
-    """A starter idea that its own author expects to fail."""
-    return is_starter(idea) and idea.chance is not None and idea.chance < 0.5
+def hope(idea: Idea) -> float:
+    """A starter idea's `Chance:`, over an even chance. It is 1 for any other idea, and if the author gave none."""
+    return 2 * idea.chance if is_starter(idea) and idea.chance is not None else 1.0
 
 
 def _elite(context: SearchContext, candidates: list[str]) -> list[str]:

@@ -48,6 +48,14 @@ def test_an_idea_that_never_ran_is_the_most_uncertain():
     assert model.covariance(projection, projection).diagonal() == pytest.approx(projection.variance)
 
 
+def test_an_untried_value_is_more_uncertain_where_its_variable_has_mattered():
+    loads, scores = sample()
+    variables = np.array([*range(8), EFFECTS.argmax(), np.abs(EFFECTS).argmin()])
+    model = Surrogate.fit(inputs(np.c_[loads, np.zeros((61, 2))])._replace(variables=variables), Observations(scores))
+    *_, of_strong, of_idle = model.project(inputs(np.eye(10))).variance
+    assert of_strong > 1.2 * of_idle
+
+
 def test_a_disaster_is_raised_to_a_floor_below_the_baseline_and_other_scores_stay():
     scores = [[0.0, 0.2], [9.0], [10.0], [9.5], [-1.0], [12.0, 12.0, -20.0], [9.8, -1e30], [-1e30]]
     *kept, (one,), (other,) = floored(scores)

@@ -13,7 +13,7 @@ from evolve.search.population import Population
 from evolve.search.probes import failure_probe, noise_probe
 from evolve.search.proposals import Execute, Proposal
 from evolve.search.strategies.strategy import SearchState, Strategy
-from evolve.search.survival import is_long_shot, is_starter
+from evolve.search.survival import hope, is_starter
 from evolve.search.untried import UntriedValues
 
 
@@ -32,7 +32,7 @@ class Evolution(Strategy):
         wanted = [idea for idea in state.ready if idea.id not in optional]
         state = replace(state, ready=_long_shots_last(wanted, room=state.left - last))
         owed = sum(idea.must_run for idea in self.ledger.queue("ready")) - len(optional)
-        all_will_run = 0 < owed <= state.left
+        all_will_run = 0 < owed <= state.left - len(optional)
         if state.left <= last and not all_will_run and self._is_trying_an_idea():
             return  # the last executions combine the best ideas, so they wait for this one's result
         tight = all_will_run and state.left <= owed + last  # there is room only for the ideas that must run
@@ -51,7 +51,10 @@ class Evolution(Strategy):
             yield from self.trials.again(state.population.ranking)
 
     def optional(self, population: Population) -> list[Idea]:
-        """Unless the budget is ample, of the starter ideas that set one thing only the first is owed an execution."""
+        """Of the starter ideas that set one thing, only the first is owed an execution, and those expected to work.
+
+        With an ample budget, they all are.
+        """
         space = population.space
         if not space.siblings or self._context.settings.executions >= self.config.ample_budget * len(self.ledger.ideas):
             return []
@@ -61,7 +64,8 @@ class Evolution(Strategy):
 
         def is_owed(column: int) -> bool:
             siblings = space.siblings[column]
-            return column == min(waiting.intersection(siblings)) and all(ideas[c].status != "tried" for c in siblings)
+            is_first = column == min(waiting.intersection(siblings))
+            return hope(ideas[column]) > 1 or (is_first and all(ideas[c].status != "tried" for c in siblings))
 
         return [ideas[column] for column in sorted(waiting) if not is_owed(column)]
 
@@ -86,11 +90,10 @@ class Evolution(Strategy):
         yield from self._breeder.propose(self._plan(state))
 
     def _next_ideas(self, state: SearchState, optional: list[Idea], base: str) -> Iterator[Idea]:
-        """The ready ideas in their order. Of those that set one thing, the most telling value goes first."""
+        """The ready ideas in their order. A starter idea gives its turn to an optional one that promises more."""
         untried = self._untried(state, base)
         for idea in state.ready:
-            rivals = [other for other in optional if untried.are_siblings(idea, other)]
-            yield untried.best([idea, *rivals])[0] if rivals else idea
+            yield untried.best([idea, *optional])[0] if optional and untried.can_rate(idea) else idea
 
     def _untried(self, state: SearchState, base: str) -> UntriedValues:
         return UntriedValues(self._context, state.population, base, self._plan(state).optimism)
@@ -169,7 +172,5 @@ class Evolution(Strategy):
 
 
 def _long_shots_last(ideas: Sequence[Idea], room: int) -> list[Idea]:
-    """If there is not room for them all, the long shots go to the back, and the least likely last of all."""
-    if len(ideas) <= room:
-        return list(ideas)
-    return sorted(ideas, key=lambda idea: 1 - (idea.chance or 0) if is_long_shot(idea) else 0)
+    """If there is not room for them all, those expected to fail go to the back, and the least likely last of all."""
+    return list(ideas) if len(ideas) <= room else sorted(ideas, key=lambda idea: -min(hope(idea), 1))

@@ -76,3 +76,22 @@ def test_a_hopeless_score_is_not_put_down_to_an_unlucky_seed():
         bench.run(14, seed=seed)
         confirmed = {e.candidate for e in bench.ledger.executions.values() if e.purpose == "confirmation"}
         assert not any("x" in bench.titles(candidate) for candidate in confirmed)
+
+
+def test_an_idea_that_leaves_a_noisy_score_as_it_was_is_not_built_on():
+    bench = Bench("".join(f"{name} = 0\n" for name in "abcvwd"), lambda p: additive(p) + p.seed % 997 / 2000)
+    for name in "abcvwd":
+        bench.add(name, f"{name} = 0", f"{name} = 1", origin="starter")
+    bench.run(14)
+    tries = [bench.titles(each.id) for each in bench.ledger.candidates.values() if each.operator == "try"]
+    assert tries[-3:] == [set("abcv"), set("abcw"), set("abcd")]
+
+
+def test_a_value_that_is_expected_to_work_runs_before_long_shots_although_its_sibling_did_nothing():
+    names = "pqrstuvwxyz"
+    bench = Bench("size = 4\n" + "".join(f"{name} = 0\n" for name in names), lambda p: max(p.size, 4))
+    bench.add("shrink", "size = 4", "size = 3", origin="starter", chance=0.6)
+    for name in names:
+        bench.add(name, f"{name} = 0", f"{name} = 1", origin="starter", chance=0.1)
+    bench.add("grow", "size = 4", "size = 8", origin="starter", chance=0.9)
+    assert bench.titles(bench.run(18).candidate) == {"grow"}
