@@ -109,6 +109,8 @@ class Confirmation:
         if not objection and pick != BASELINE and feasible and gains and all(gain.gain <= 0 for gain in gains):
             objection = f"did no better than the baseline on {gains[0].seeds} fresh seeds"
         notes = [f"The search's pick, {pick}, {objection}, so the baseline stands."] if objection else []
+        if self.objection():
+            notes[0] += " Resume the run with more executions to go on from the next best."
         if objection:
             pick, gains = BASELINE, self._gains(BASELINE)
         elif not gains:

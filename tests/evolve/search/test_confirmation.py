@@ -119,6 +119,20 @@ def test_a_pick_that_fails_in_confirmation_gives_way_to_the_next_best():
     assert verdict.confirmations > 1
 
 
+def test_with_no_budget_left_for_the_next_best_a_resume_confirms_it():
+    first = {}
+
+    def score(p):
+        assert not p.a or p.seed == first.setdefault("seed", p.seed)
+        return additive(p)
+
+    bench = Bench.of_switches("abcd", score, noise=0.1)
+    verdict = bench.run(12)
+    assert (verdict.candidate, "Resume the run with more executions" in verdict.notes[0]) == (BASELINE, True)
+    verdict = bench.run(60)
+    assert (verdict.confirmed, "a" in bench.titles(verdict.candidate)) == (True, False)
+
+
 def test_the_held_out_check_says_when_the_gain_does_not_carry_over():
     bench = Bench.of_switches("a", lambda p: p.a * (-1 if p.purpose == "held-out" else 1), held_out="true")
     verdict = bench.run()
