@@ -54,7 +54,7 @@ class Example:
         return self.objective.sign * fmean(self.score(snapshot, 2**31 + n) or 0.0 for n in range(TRUE_SEEDS))
 
 
-def measure(work: Path, seeds: int = 8) -> dict[str, Any]:
+def measure(work: Path, seeds: int = 16) -> dict[str, Any]:
     """The true score and the seconds of each run, by task and entrant. Finished runs are kept in `work`."""
     results: dict[str, dict[str, list[Any]]] = {name: {} for name in TASKS}
     for seed in range(seeds):
