@@ -103,15 +103,10 @@ class Confirmation:
 
     def judge(self) -> Verdict:
         """What the latest round shows. It must have finished."""
-        pick, objection = self.pick, self.objection()
+        pick, notes = self.pick, []
         gains = self._strict(pick) or self._gains(pick)
-        feasible = not self._evidence.tallies[BASELINE].violations
-        if not objection and pick != BASELINE and feasible and gains and all(gain.gain <= 0 for gain in gains):
-            objection = f"did no better than the baseline on {gains[0].seeds} fresh seeds"
-        notes = [f"The search's pick, {pick}, {objection}, so the baseline stands."] if objection else []
-        if self.objection():
-            notes[0] += " Resume the run with more executions to go on from the next best."
-        if objection:
+        if rejection := self._rejection(gains):
+            notes.append(rejection)
             pick, gains = BASELINE, self._gains(BASELINE)
         elif not gains:
             notes.append("Too few of the confirming executions ran through to measure a gain.")
@@ -122,6 +117,17 @@ class Confirmation:
         notes += self._slowdown(pick)
         verdict = Verdict(pick, gains=gains, confirmed=confirmed, confirmations=self.rounds, notes=tuple(notes))
         return self._with_held_out(verdict)
+
+    def _rejection(self, gains: Sequence[Gain]) -> str | None:
+        """If the baseline stands in place of the latest round's candidate, the note that says why."""
+        note = f"The search's pick, {self.pick}, "
+        if objection := self.objection():
+            advice = "Resume the run with more executions to go on from the next best."
+            return f"{note}{objection}, so the baseline stands. {advice}"
+        feasible = not self._evidence.tallies[BASELINE].violations
+        if self.pick != BASELINE and feasible and gains and all(gain.gain <= 0 for gain in gains):
+            return f"{note}did no better than the baseline on {gains[0].seeds} fresh seeds, so the baseline stands."
+        return None
 
     def _slowdown(self, pick: str) -> list[str]:
         """A goal may limit the time in words. Only `timeout` enforces that, and an audit cannot see it in a diff."""

@@ -1,12 +1,13 @@
 """The population: the candidates that the search remembers, the surrogate fitted to them, and their ranking."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from math import inf, sqrt
 from statistics import mode
 
 import numpy as np
 
-from evolve.core.records import BASELINE, JOINT, TRY
+from evolve.core.records import BASELINE, JOINT, TRY, Candidate
 from evolve.evaluators.surrogate import WARY, Observations, Surrogate
 from evolve.evaluators.warp import Floats, floored
 from evolve.operators.genome import Mask
@@ -60,7 +61,8 @@ class Population:
         self.levels, self._floors = self._estimate()  # (rows, objectives)
         self.rent = self._rent()
         self._floors[:, 0] -= self.rent * self.genomes.masks.sum(axis=1)
-        self._hold_back_ties()
+        if not all(self.exact):
+            self._hold_back_ties()
         # The rows that may win, best first, and whether any candidate meets the constraints.
         self.contenders, self.feasible = self._rank()
 
@@ -95,9 +97,9 @@ class Population:
         """The members that tried new ideas, oldest first: each one's operator, and its level less its parent's."""
         rows, levels = self.rows, self.levels[:, 0]
         return [
-            (each.operator, levels[rows[each.id]] - levels[rows[each.parents[0]]] if each.id in rows else -inf)
-            for each in map(self._ledger.candidates.__getitem__, self.members)
-            if each.operator in (TRY, JOINT) and each.parents[0] in rows
+            (child.operator, levels[rows[child.id]] - levels[rows[parent]] if child.id in rows else -inf)
+            for child, parent in self._children()
+            if child.operator in (TRY, JOINT)
         ]
 
     @cached_property
@@ -179,13 +181,18 @@ class Population:
                 floors.append(projection.mean - self._config.caution * np.sqrt(projection.variance))
         return np.column_stack(levels), np.column_stack(floors)
 
+    def _children(self) -> Iterator[tuple[Candidate, str]]:
+        """Each member whose first parent has a row, oldest first, with that parent."""
+        for member in map(self._ledger.candidates.__getitem__, self.members):
+            if member.parents and member.parents[0] in self.rows:
+                yield member, member.parents[0]
+
     def _hold_back_ties(self) -> None:
         """The surrogate lends a new idea some of the others' gains, even one that left its parent's score as it was."""
-        tallies = self._evidence.tallies
-        for row, candidate in enumerate(self.candidates[1:], 1):
-            parent = self._ledger.candidates[candidate].parents[0]
-            if parent in self.rows and tallies[candidate].ties_with(tallies[parent]):
-                self._floors[row] = np.minimum(self._floors[row], self._floors[self.rows[parent]])
+        tallies, rows, floors = self._evidence.tallies, self.rows, self._floors
+        for child, parent in self._children():
+            if child.id in rows and tallies[child.id].ties_with(tallies[parent]):
+                floors[rows[child.id]] = np.minimum(floors[rows[child.id]], floors[rows[parent]])
 
     def _rank(self) -> tuple[list[int], bool]:
         """A tie goes to the row with fewer ideas. If no row meets the constraints, the nearest to that comes first."""

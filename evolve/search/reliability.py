@@ -8,7 +8,7 @@ from collections import Counter
 
 from scipy.special import bdtrc
 
-from evolve.core.records import BASELINE, Execution
+from evolve.core.records import BASELINE, Execution, number
 from evolve.core.view import LedgerView
 
 _MOST_FRAGILE = 2  # edits that may explain the intermittent candidates before the scorer is blamed
@@ -25,10 +25,13 @@ class Reliability:
         self.suspects: set[str] = set()  # the fewest ideas, about, of which each intermittent candidate carries one
         self.flaky = False
         self._first_on_seed: dict[int, Execution] = {}
+        self._rate: float | None = None  # kept until the next result
 
     def note(self, execution: Execution) -> None:
         candidate = execution.candidate
-        self._first_on_seed.setdefault(execution.seed, execution)
+        first = self._first_on_seed.get(execution.seed, execution)
+        self._first_on_seed[execution.seed] = min(first, execution, key=lambda each: number(each.id))
+        self._rate = None
         if execution.status in ("ok", "stopped"):
             self.passes[candidate] += 1
         elif candidate != BASELINE or self.passes[BASELINE]:  # until it first runs, the task's set-up may be at fault
@@ -51,9 +54,12 @@ class Reliability:
         """
         if not self.flaky:
             return 0.0
-        failed, executions = self.counts()
-        firsts = [e.status in ("failed", "timeout") for e in self._first_on_seed.values() if self.passes[e.candidate]]
-        return max(failed / executions, sum(firsts) / max(1, len(firsts)))
+        if self._rate is None:
+            failed, executions = self.counts()
+            firsts = [e.status for e in self._first_on_seed.values() if self.passes[e.candidate]]
+            failed_first = firsts.count("failed") + firsts.count("timeout")
+            self._rate = max(failed / executions, failed_first / max(1, len(firsts)))
+        return self._rate
 
     def excuses(self, failures: int, passes: int) -> bool:
         """Whether the scorer could have caused so many failures of one candidate."""

@@ -31,8 +31,9 @@ class Evolution(Strategy):
         base, last = self.base(state.population), self.config.last_executions
         wanted = [idea for idea in state.ready if idea.id not in optional]
         state = replace(state, ready=_long_shots_last(wanted, room=state.left - last))
-        owed = sum(idea.must_run for idea in self.ledger.queue("ready")) - len(optional)
-        all_will_run = 0 < owed <= state.left - len(optional)
+        given = sum(idea.must_run for idea in self.ledger.queue("ready"))  # by the user, the optional ones included
+        owed = given - len(optional)
+        all_will_run = owed > 0 and given <= state.left
         if state.left <= last and not all_will_run and self._is_trying_an_idea():
             return  # the last executions combine the best ideas, so they wait for this one's result
         tight = all_will_run and state.left <= owed + last  # there is room only for the ideas that must run
