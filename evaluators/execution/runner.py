@@ -176,7 +176,8 @@ class Runner:
 
     def _start(self, names: tuple[str, ...]) -> Supervisor:
         site = self.site
-        python = self.interpreter.executable if site.spec.fitness.function else sys.executable
+        # A supervisor that calls no function needs no installed package, and starts sooner without `site`.
+        python = [self.interpreter.executable] if site.spec.fitness.function else [sys.executable, "-S"]
         needed = [tempfile.gettempdir(), str(site.environment), *self.interpreter.prefixes, *names]
         shares_memory = any(locate(site, path).is_relative_to(SHARED_MEMORY) for path in needed)
         setup = Setup(preloadable(site, self.template), bool(landlock_version()), not shares_memory)
@@ -184,7 +185,7 @@ class Runner:
             return Supervisor(python, self._variables, setup)
         except StartError as error:
             raise InputError(
-                f"The interpreter {python} cannot call a fitness function, which needs Python 3.8 or later with "
+                f"The interpreter {python[0]} cannot call a fitness function, which needs Python 3.8 or later with "
                 f"ctypes: {error}. Name another under `[environment] python`."
             ) from error
 

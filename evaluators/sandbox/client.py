@@ -7,7 +7,7 @@ import selectors
 import socket
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -43,11 +43,12 @@ class StartError(Exception):
 class Supervisor:
     """Runs one process at a time. `OSError` from a method means trouble with the node; then `close` it."""
 
-    def __init__(self, python: str, variables: Mapping[str, str], setup: Setup) -> None:
+    def __init__(self, python: Sequence[str], variables: Mapping[str, str], setup: Setup) -> None:
+        """`python` is the interpreter, with its options."""
         self._channel, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as log:
             subprocess.run(
-                [python, "-c", _BOOT, os.path.dirname(__file__), str(theirs.fileno())],
+                [*python, "-c", _BOOT, os.path.dirname(__file__), str(theirs.fileno())],
                 env=variables,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
