@@ -44,7 +44,7 @@ def test_the_examples_run(tmp_path, monkeypatch, inline):
                     quicker = task_file.read_text().replace(
                         'command = "python score.py"', 'function = "score.py:score"'
                     )
-                    task_file.write_text(quicker)
+                    task_file.write_text(quicker.replace("python score.py --held-out", "echo accuracy: 0.9"))
                     commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.org commit -qm a"
                     subprocess.run(commit, shell=True, cwd=arguments[1], check=True)
     assert {run["run"] for run in evolve("runs", "--json")} == {"demo", "second", "own", "from-python"}

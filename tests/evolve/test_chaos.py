@@ -13,7 +13,7 @@ import psutil
 import evolve
 from evolve.store.store import Store
 from tests.support import model_server as model
-from tests.support.processes import document, executions, processes_marked, started, until
+from tests.support.processes import executions, processes_marked, started, until
 from tests.support.tasks import write_files
 
 KILLS = int(os.environ.get("EVOLVE_CHAOS_KILLS", "3"))
@@ -126,8 +126,8 @@ def test_nothing_is_lost_doubled_or_overspent(tmp_path, postgres_server):
             chaos.launch("resume", "r")
     chaos.remember()
 
-    status, run = document("status", "r", db=db), evolve.Run("r", db)
-    results = run.executions()
+    run = evolve.Run("r", db)
+    status, results = run.status(), run.executions()
     assert (status["status"], status["executions"]) == ("finished", len(results))
     assert len(results) <= chaos.budget
     assert {e["status"] for e in results} <= {"ok", "lost"}

@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -48,10 +49,12 @@ def narrowed(now, then):
 
 
 @each_format
-def test_it_opens_whole(version, any_db, tmp_path):
+def test_it_opens_whole(version, any_db, tmp_path, monkeypatch):
     restore(version, any_db)
     then = json.loads(gzip.decompress((FIXTURES / f"{version}.json.gz").read_bytes()))
-    now = narrowed(contents(any_db, tmp_path / "exports"), then)
+    with closing(database.Database(any_db)), monkeypatch.context() as patch:
+        patch.setattr(database.Database, "close", lambda _: None)  # or each of hundreds of records would connect anew
+        now = narrowed(contents(any_db, tmp_path / "exports"), then)
     for run in then.values():  # SQL adds floats in no fixed order, which moves a total's last digit
         cost = run["status"]["cost"]
         cost |= {total: pytest.approx(cost[total], rel=1e-12) for total in ("execution_seconds", "cpu_seconds")}

@@ -12,11 +12,21 @@ from pathlib import Path
 import psutil
 import psycopg
 
+from tests.support.processes import until
+
 
 def programs():
     """The folder of `initdb` and `postgres`, or `None`."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
     return Path(found[-1]).resolve().parent if found[-1] else None
+
+
+def _has_ended(process):
+    """A zombie has let go of the server's shared memory, and may wait long to be reaped."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Postgres:
@@ -50,7 +60,7 @@ class Postgres:
             backend.kill()
         self.process.kill()
         self.process.wait()
-        psutil.wait_procs(backends, timeout=2)
+        until(lambda: all(map(_has_ended, backends)))
 
     def new_database(self):
         name = f"test{next(self._names)}"

@@ -11,13 +11,15 @@ from contextlib import closing, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
+import httpx2
+from sqlalchemy import event
 from sqlalchemy.util import LRUCache
 
 from evolve.evaluators.execution import interpreter
 from evolve.store import database
 
 _prepare_file, _sqlite_engine = database.Database._prepare_file, database._sqlite_engine
-_probe = interpreter._probe
+_probe, _create_ssl_context = interpreter._probe, httpx2.create_ssl_context
 _compiled, _dialects, _probed = LRUCache(2000), {}, {}
 
 
@@ -35,6 +37,12 @@ def take(monkeypatch):
     monkeypatch.setattr(database.Database, "_prepare_file", prepare_file)
     monkeypatch.setattr(database, "_sqlite_engine", _sharing_engine)
     monkeypatch.setattr(interpreter, "_probe", _probe_ours_once)
+    monkeypatch.setattr(httpx2, "create_ssl_context", lambda: _certificates(os.environ.get("SSL_CERT_FILE")))
+
+
+@cache
+def _certificates(_file):
+    return _create_ssl_context()
 
 
 def _probe_ours_once(site, program):
@@ -62,4 +70,6 @@ def _sharing_engine(*arguments):
     engine = _sqlite_engine.__wrapped__(*arguments)
     engine.dialect = _dialects.setdefault(engine.name, engine.dialect)
     engine.update_execution_options(compiled_cache=_compiled)
+    # Waiting for the disk guards only against a power cut.
+    event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
     return engine

@@ -23,6 +23,7 @@ RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_enable_worker_prestart": "0",  # a worker takes a second to start, and most of these would stay idle
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
@@ -119,6 +120,7 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
         environment["RAY_TMPDIR"] = scratch
         start = f"ray start --head --block --port 0 --num-cpus 2 --object-store-memory {10**8}"
+        start += " --no-monitor --include-log-monitor false"  # a job needs neither
         start += " --dashboard-agent-listen-port 0"  # another test's Ray may hold the default one
         with subprocess.Popen(shlex.split(start), env=environment, **quiet) as head:
             try:

@@ -121,8 +121,10 @@ def test_429_5xx_and_a_dropped_connection_are_waited_out():
 def test_retry_after_is_honoured_by_later_calls_too(headers):
     headers = headers or {"Retry-After": formatdate(time.time() + 300)}
     with serve(in_turn(error(429, "Slow down", headers), "Hi")) as server:
-        call = caller(server.url, timeout=1)
-        replies = [call(), call()]
+        model = Model(name=next(NAMES), base_url=server.url)
+        # Only the first call needs the time to reach the server.
+        models = (model.model_copy(update={"timeout": seconds}) for seconds in (1, 0.1))
+        replies = [complete(Request("m1", ({"role": "user", "content": "Hello"},), each), None) for each in models]
     assert [(reply.status, reply.prompt_tokens, reply.estimated) for reply in replies] == [
         ("unavailable", 0, False)
     ] * 2

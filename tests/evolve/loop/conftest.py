@@ -18,6 +18,9 @@ def launch(inline, tmp_path, db):
 
 
 @pytest.fixture
-def in_background(launch, on_ray):
+def in_background(launch, on_ray, monkeypatch):
+    """Such a run also looks at its inbox more often than usual."""
+    monkeypatch.setattr("evolve.loop.coordinator.TICK_SECONDS", 0.05)
+    monkeypatch.setattr("evolve.loop.loop.POLL_SECONDS", 0.05)
     with ThreadPoolExecutor() as threads:
         yield lambda *arguments, **options: threads.submit(launch, *arguments, **options)

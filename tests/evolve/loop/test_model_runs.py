@@ -33,7 +33,7 @@ def task(tmp_path):
     return switches_task(tmp_path / "task", ideas="", toml=PRICED)
 
 
-def test_invented_ideas_win_and_every_call_is_stored_without_the_key(launch, on_ray, task, tmp_path, monkeypatch):
+def test_invented_ideas_win_and_every_call_is_stored_without_the_key(launch, task, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with model.serve(researcher()) as server:
         run = launch(task, base_url=server.url, executions=30)
@@ -82,7 +82,9 @@ def test_a_model_that_gave_up_gets_another_chance_on_a_plain_resume(launch, impa
         assert run.resume()["best"]["gain"] > 3
 
 
-def test_executions_go_on_while_the_server_is_overloaded(launch, on_ray, tmp_path, db):
+def test_executions_go_on_while_the_server_is_overloaded(launch, on_ray, tmp_path, db, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)  # which Ray's processes, started earlier, have to be sent
+
     def script(request, answer=researcher()):  # noqa: B008
         busy = len(evolve.Run("r", db).executions()) < 4
         return model.error(429, headers={"Retry-After": "0.1"}) if busy else answer(request)
@@ -90,6 +92,7 @@ def test_executions_go_on_while_the_server_is_overloaded(launch, on_ray, tmp_pat
     with model.serve(script) as server:
         run = launch(switches_task(tmp_path / "task", "bce", toml=PRICED), base_url=server.url, executions=30)
     assert "Turn on a" in run.status()["best"]["ideas"]
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
 @pytest.mark.parametrize(("cap", "amount", "spent"), [("max_tokens", 9000, "tokens"), ("max_dollars", 0.9, "dollars")])

@@ -29,10 +29,11 @@ def test_start_up_counts_in_the_mean_cost_but_not_in_its_growth():
 
 
 @pytest.mark.parametrize("detach", ["", "os.fork() and os._exit(0)"])
-def test_the_cpu_of_a_child_that_has_ended_is_counted(tmp_path, detach):
+def test_the_cpu_of_a_child_that_has_ended_is_counted(tmp_path, detach, monkeypatch):
+    monkeypatch.setattr("evolve.experiments.benchmark.peers.process.SAMPLE_SECONDS", 0.1)
     spin = f"import os, time\n{detach}\nwhile time.process_time() < 0.3: pass"
     wait = f"subprocess.run([sys.executable, '-c', {spin!r}], capture_output=True)"
-    parent = f"import subprocess, sys, time; {wait}; time.sleep(1.5)"
+    parent = f"import subprocess, sys, time; {wait}; time.sleep(0.6)"
     assert run_tool([sys.executable, "-c", parent], tmp_path, {})[-1][1] >= 0.28
 
 
