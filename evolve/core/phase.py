@@ -1,6 +1,6 @@
-"""How far a run has come."""
+"""How far a run has come, and why its search ended."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 
 class Phase(StrEnum):
@@ -12,3 +12,12 @@ class Phase(StrEnum):
     HELD_OUT = "held-out"
     ABLATION = "ablation"
     DONE = "done"
+
+
+class Stop(Enum):
+    """Why a search proposes no more."""
+
+    SPENT = auto()  # it has used its share of the executions
+    SPARED = auto()  # the same, and confirmation then left some of its own share unused
+    EXHAUSTED = auto()  # nothing is left to try
+    ORDERED = auto()  # by a person, or by a cap on time or money

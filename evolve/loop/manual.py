@@ -20,7 +20,7 @@ from evolve.ideation.ideation import Ideation
 from evolve.ideation.triage import Triage
 from evolve.loop.history import history, inherit_lessons, own_proxy
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
-from evolve.loop.publish import add_credits, publish, told_credits
+from evolve.loop.publish import add_credits, publish, stop_reason, told_credits
 from evolve.loop.schedule import Schedule
 from evolve.loop.state import RunState
 from evolve.search.search import Search
@@ -175,5 +175,5 @@ def _run(
 def _conclude(state: RunState, search: Search) -> None:
     publish(state, search)
     confirming = search.phase in (Phase.CONFIRMATION, Phase.HELD_OUT)
-    reason = search.stop_reason or ("A confirmation is under way." if confirming else None)
+    reason = stop_reason(search) or ("A confirmation is under way." if confirming else None)
     state.update(status="finished" if search.phase is Phase.DONE else "waiting", stop_reason=reason)

@@ -4,14 +4,28 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from evolve.core.attempts import attempt
+from evolve.core.phase import Stop
 from evolve.core.records import Credit
 from evolve.loop.state import RunState
 from evolve.search.search import Search
+
+_STOPS = {
+    Stop.SPENT: "The budget of executions is spent.",
+    Stop.SPARED: (
+        "The search has spent its share of the executions, and confirmation needed fewer than were kept for it."
+    ),
+    Stop.EXHAUSTED: "There is nothing left to try.",
+}
 
 
 def publish(state: RunState, search: Search) -> None:
     state.update(verdict=search.verdict(), phase=search.phase)
     state.extras.credits = _by_idea([*search.credits(), *told_credits(state)])
+
+
+def stop_reason(search: Search) -> str | None:
+    """In words for the user. `None` while the search goes on, or if it stopped on another's order."""
+    return _STOPS.get(search.stop) if search.stop else None
 
 
 def add_credits(state: RunState, credits: Iterable[Credit], shares: Mapping[str, float] | None = None) -> None:

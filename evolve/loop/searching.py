@@ -12,7 +12,7 @@ from evolve.executors.executor import Executor
 from evolve.loop.coordinator import TICK_SECONDS, RunCoordinator
 from evolve.loop.losses import PatientSchedule
 from evolve.loop.progress import Progress, progress
-from evolve.loop.publish import publish
+from evolve.loop.publish import publish, stop_reason
 from evolve.loop.results import usual_seconds
 from evolve.loop.state import RunState, log
 from evolve.loop.supply import IdeaSupply
@@ -21,6 +21,7 @@ from evolve.search.search import Search
 from evolve.store.run import RunStatus
 
 STOPPED = "A person stopped it."
+_MARGIN = 1.25  # near a cap, each execution is expected to take this many times the usual time and money
 
 Watch = Callable[[Progress], None] | None
 
@@ -41,6 +42,7 @@ class SearchCoordinator(RunCoordinator):
         super().__init__(state, self._patient, executor, signals)
         self._watch, self._shown_phase = watch, run.phase
         self._status: RunStatus = "finished"  # how the run will have ended, unless a signal or an error comes first
+        self._ordered_stop: str | None = None  # why the search was told to stop and confirm
         self._cut_short: str | None = None  # why it ends without waiting for a confirmation
         self._next_publication = 0.0
         self._affordable = math.inf  # the executions that the caps on tokens and dollars still pay for
@@ -93,9 +95,10 @@ class SearchCoordinator(RunCoordinator):
             self._wind_down(STOPPED)
 
     def _wind_down(self, reason: str) -> None:
-        if self._search.stop_reason is None:
+        if self._search.stop is None:
             log.info(f"Confirming the best candidate so far. {reason}")
-            self._search.wind_down(reason)
+            self._ordered_stop = reason
+            self._search.wind_down()
 
     def note(self, execution: str, outcome: Outcome) -> None:
         super().note(execution, outcome)
@@ -103,9 +106,9 @@ class SearchCoordinator(RunCoordinator):
 
     def _mind_the_caps(self) -> None:
         """Where executions call a model, begin confirming while the caps can still pay for that."""
-        if self.meter is None or self._search.stop_reason or (affordable := self.meter.affordable) == math.inf:
+        if self.meter is None or self._search.stop or (affordable := self.meter.affordable) == math.inf:
             return
-        self._affordable = affordable / 1.25
+        self._affordable = affordable / _MARGIN
         self._search.expect(self._affordable)
         if self._affordable < self._search.reserve() + len(self._schedule.in_flight) + 1:
             self._wind_down(self.meter.shortfall)
@@ -116,8 +119,8 @@ class SearchCoordinator(RunCoordinator):
         if left == math.inf:
             return
         reason = f"It reached its cap of {self._state.run.settings.max_hours:g} hours."
-        slots, seconds = self._executor.slots, 1.25 * (usual_seconds(ledger) + 0.1)
-        if self._search.stop_reason is None:
+        slots, seconds = self._executor.slots, _MARGIN * (usual_seconds(ledger) + 0.1)
+        if self._search.stop is None:
             self._search.expect(min(self._affordable, max(0, left) * slots / seconds))
         # Two more waves of executions come beside the confirmation: those that are running, and the held-out check.
         waiting = max(0, len(self._schedule.in_flight) - slots)
@@ -153,5 +156,5 @@ class SearchCoordinator(RunCoordinator):
             )
         if ideation.complaint:
             self._state.warn(ideation.complaint)
-        reasons = dict.fromkeys(filter(None, (ideation.stop_reason, self._search.stop_reason)))
+        reasons = dict.fromkeys(filter(None, (ideation.stop_reason, self._ordered_stop, stop_reason(self._search))))
         return Ending(self._status, " ".join(reasons))

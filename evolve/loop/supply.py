@@ -87,7 +87,7 @@ class IdeaSupply(IdeaSource):
         if self._auditor is None:
             return {}
         self._auditor.guidance = self._state.run.guidance
-        requests = self._auditor.ask(self._search.audits_wanted(), searching=self._search.stop_reason is None)
+        requests = self._auditor.ask(self._search.audits_wanted(), searching=self._search.stop is None)
         return {request.call: request for request in requests}
 
     def _has_no_idea(self) -> bool:

@@ -15,6 +15,7 @@ from evolve.task.task import TASK_FILE, Task
 _RANDOMNESS = re.compile(rb"random|\brand\w*\(|manual_seed|shuffle")
 _SEED_LINE = 'seed = int(os.environ["EVOLVE_SEED"])'
 _MOST_SEEDS = 6
+_LUCK = "If it fixes a seed of its own, a gain may be that one seed's luck."
 
 
 def opening_warnings(task: Task, settings: Settings, ledger: Ledger) -> list[str]:
@@ -28,23 +29,17 @@ def opening_warnings(task: Task, settings: Settings, ledger: Ledger) -> list[str
         warnings.append(f"{waiting} of the ideas have no diff, and wait for a model to implement them.")
     is_seeded = fitness.seed or not fitness.command or "EVOLVE_SEED" in fitness.command
     if not is_seeded and not any(b"EVOLVE_SEED" in content for _, content in _programs(task)):
-        warnings.append(
-            "The task never reads EVOLVE_SEED. If it fixes a seed of its own, a gain may be that one seed's luck. "
-            + _seed_advice(task)
-        )
+        warnings.append(f"The task never reads EVOLVE_SEED. {_LUCK} {_seed_advice(task)}")
     return warnings
 
 
 def fixed_seed_warning(task: Task, warnings: tuple[str, ...]) -> str | None:
     """For a score that has turned out to be the same on every seed."""
-    if any("seed's luck" in warning for warning in warnings):
+    if any(_LUCK in warning for warning in warnings):  # a run gives this advice once
         return None
     if not any(_RANDOMNESS.search(content) for _, content in _programs(task)):
         return None
-    return (
-        "The task uses randomness, yet every seed gave the same score. If it fixes a seed of its own, a gain may be "
-        f"that one seed's luck. {_seed_advice(task)}"
-    )
+    return f"The task uses randomness, yet every seed gave the same score. {_LUCK} {_seed_advice(task)}"
 
 
 def _seed_advice(task: Task) -> str:

@@ -13,7 +13,7 @@ All its state is rebuilt from the ledger, so a resumed run goes on where it stop
 from collections.abc import Iterator
 
 from evolve.core.budget import Budget
-from evolve.core.phase import Phase
+from evolve.core.phase import Phase, Stop
 from evolve.core.records import BASELINE, Candidate, Credit, Purpose, Rival, Verdict
 from evolve.core.settings import Settings
 from evolve.core.view import LedgerView
@@ -32,10 +32,6 @@ from evolve.search.stages import Stages
 from evolve.search.strategies import strategy_named
 from evolve.search.strategies.strategy import SearchState
 from evolve.task.spec import TaskSpec
-
-SPENT = "The budget of executions is spent."
-SPARED = "The search has spent its share of the executions, and confirmation needed fewer than were kept for it."
-EXHAUSTED = "There is nothing left to try."
 
 
 def minimum_executions(spec: TaskSpec) -> int:
@@ -65,7 +61,7 @@ class Search:
         self._closing = Closing(context, self._strategy, budget)
         self._confirmation = self._closing.confirmation
         self._conclusions = Conclusions(context, self._confirmation)
-        self.stop_reason: str | None = None  # for the user; it is set once the search will propose no more
+        self.stop: Stop | None = None  # it is set once the search will propose no more
         self.phase = Phase.SEARCH if self._refitter.follow() else Phase.BASELINE
         self._take_up_confirmation()
 
@@ -79,21 +75,21 @@ class Search:
     def advance(self) -> Iterator[Round]:
         population = self._refitter.follow()
         if self.phase is Phase.BASELINE and population:
-            self.phase = Phase.CONFIRMATION if self.stop_reason else Phase.SEARCH
-        if self.phase is Phase.BASELINE and self.stop_reason and not self._awaits_baseline():
+            self.phase = Phase.CONFIRMATION if self.stop else Phase.SEARCH
+        if self.phase is Phase.BASELINE and self.stop and not self._awaits_baseline():
             self.phase = Phase.DONE  # whatever else is queued cannot run without a baseline, and waits for a resume
         if self.phase is Phase.DONE or self._busy():
             return
-        if self.stop_reason:
+        if self.stop:
             yield from self._confirm()
         elif self.phase is Phase.CONFIRMATION and (more := self._closing.more_seeds()):
             yield more
         elif population:
             self.phase = Phase.SEARCH  # a confirmation that was under way at a resume is over, and budget is left
 
-    def wind_down(self, reason: str) -> None:
+    def wind_down(self, cause: Stop = Stop.ORDERED) -> None:
         """Stop searching, and confirm once the executions that are running are back."""
-        self.stop_reason = self.stop_reason or reason
+        self.stop = self.stop or cause
         if self.phase is Phase.SEARCH:
             self.phase = Phase.CONFIRMATION
 
@@ -160,7 +156,7 @@ class Search:
         population, done = self._refitter.follow(), self.phase is Phase.DONE
         if population is None:
             return Verdict()
-        return self._conclusions.verdict(population, self._closing.winner(population, bool(self.stop_reason)), done)
+        return self._conclusions.verdict(population, self._closing.winner(population, bool(self.stop)), done)
 
     def can_spare_one(self) -> bool:
         """Whether the loop may spend an execution on testing its workers, with no harm to the confirmation."""
@@ -190,7 +186,7 @@ class Search:
         spent = self._left() <= 0
         if self._confirmation.current and (spent or self._busy("confirmation", "held-out")):
             self.phase = Phase.HELD_OUT if self._busy("held-out") else Phase.CONFIRMATION
-            self.stop_reason = SPENT if spent else None
+            self.stop = Stop.SPENT if spent else None
 
     def _awaits_baseline(self) -> bool:
         return any(e.purpose == "search" and not e.finished for e in self._ledger.executions_of(BASELINE))
@@ -198,10 +194,10 @@ class Search:
     def _baseline(self) -> Iterator[Proposal]:
         if self._awaits_baseline():
             return
-        if self.stop_reason is None and self._left() > 0:
+        if self.stop is None and self._left() > 0:
             yield Execute(BASELINE)
         else:
-            self.wind_down(SPENT)
+            self.wind_down(Stop.SPENT)
 
     def _search(self, population: Population, ideas_coming: bool) -> Iterator[Proposal]:
         waiting = None
@@ -219,7 +215,7 @@ class Search:
                 yield from self._choose(population, left, ideas_coming)
         is_too_late = left <= min(1, self._ledger.count("tried"))  # to wait for an idea; the first is always awaited
         if not self._busy() and not self.audits_wanted() and (is_too_late or not ideas_coming):
-            self.wind_down(SPENT if left <= 1 else EXHAUSTED)
+            self.wind_down(Stop.SPENT if left <= 1 else Stop.EXHAUSTED)
 
     def _choose(self, population: Population, left: int, ideas_coming: bool) -> Iterator[Proposal]:
         if lost := self._evidence.lost_candidate():
@@ -238,18 +234,18 @@ class Search:
 
     def _confirm(self) -> Iterator[Round]:
         is_out = self._confirmation.current and self._confirmation.objection()
-        if is_out and self.stop_reason == EXHAUSTED and self._left() > 0 and any(scorer_probe(self._context, False)):
-            self.phase, self.stop_reason = Phase.SEARCH, None
+        if is_out and self.stop is Stop.EXHAUSTED and self._left() > 0 and any(scorer_probe(self._context, False)):
+            self.phase, self.stop = Phase.SEARCH, None
             return
         if population := self._refitter.settle():
-            yield from self._closing.rounds(population, is_spent=self.stop_reason == SPENT)
+            yield from self._closing.rounds(population, is_spent=self.stop is Stop.SPENT)
         self._evidence.follow()
         if self._busy() or self._evidence.awaits_audit(self._closing.winner_to_audit):
             self.phase = Phase.HELD_OUT if self._busy("held-out") else Phase.CONFIRMATION
             return
         self.phase = Phase.DONE
-        if self.stop_reason == SPENT and self._budget.executions_left > 0:
-            self.stop_reason = SPARED
+        if self.stop is Stop.SPENT and self._budget.executions_left > 0:
+            self.stop = Stop.SPARED
 
     def _owed(self) -> int:
         """How many of the ready ideas must run."""
@@ -261,7 +257,7 @@ class Search:
 
     def _is_open(self) -> bool:
         """Whether new ideas can still be executed."""
-        return self.stop_reason is None and self.phase in (Phase.BASELINE, Phase.SEARCH)
+        return self.stop is None and self.phase in (Phase.BASELINE, Phase.SEARCH)
 
     def _left(self) -> int:
         """The executions that are left for the search itself."""

@@ -7,11 +7,11 @@ import pytest
 
 from evolve.core.attempts import attempt
 from evolve.core.jobs import Outcome
-from evolve.core.phase import Phase
+from evolve.core.phase import Phase, Stop
 from evolve.core.records import BASELINE, TRY, Execution
 from evolve.loop.schedule import ATTEMPTS
 from evolve.search.proposals import Execute
-from evolve.search.search import EXHAUSTED, SPENT, minimum_executions
+from evolve.search.search import minimum_executions
 from tests.support.searches import Bench, additive
 
 
@@ -61,7 +61,7 @@ def test_with_no_ideas_the_baseline_is_best():
     bench = Bench("a = 0\n", lambda p: 1.0, noise=1)
     verdict = bench.run()
     assert (verdict.candidate, verdict.confirmed, verdict.gains[0].gain) == (BASELINE, False, 0)
-    assert bench.search.stop_reason == EXHAUSTED
+    assert bench.search.stop == Stop.EXHAUSTED
     assert len(bench.ledger.executions) < 12
 
 
@@ -70,7 +70,7 @@ def test_fault_exact_score_is_noticed_and_costs_almost_no_repeats():
     verdict = bench.run(200)
     runs = Counter(execution.candidate for execution in bench.executions())
     assert verdict.noise == 0
-    assert (len(runs), bench.search.stop_reason) == (16, EXHAUSTED)
+    assert (len(runs), bench.search.stop) == (16, Stop.EXHAUSTED)
     assert runs.total() - len(runs) <= 2
     assert (verdict.gains[0].seeds, verdict.gains[0].interval) == (3, (6, 6))
 
@@ -153,7 +153,7 @@ def test_a_finished_run_is_done_at_once_and_an_extended_one_confirms_on_new_seed
     bench = Bench.of_switches("abcdefgh", additive, noise=0.5)
     verdict, credits = bench.run(40, workers=4), bench.search.credits()
     again = bench.start(40, workers=4)
-    assert (bench.schedule.done, again.stop_reason, again.verdict(), again.credits()) == (True, SPENT, verdict, credits)
+    assert (bench.schedule.done, again.stop, again.verdict(), again.credits()) == (True, Stop.SPENT, verdict, credits)
     assert bench.run(70).confirmations == 2
     seeds = [{e.seed for e in bench.executions("confirmation") if e.round == round_} for round_ in (1, 2)]
     assert not seeds[0] & seeds[1]
@@ -174,11 +174,11 @@ def test_winding_down_waits_for_the_jobs_in_flight():
     search = bench.start(workers=2)
     bench.step(3)
     running = bench.ask()
-    search.wind_down("Stopped.")
+    search.wind_down()
     assert (bench.ask(), search.ideas_wanted(), bench.schedule.done) == (None, 0, False)
     bench.execute(running)
     assert bench.step().purpose == "confirmation"
-    assert (bench.finish().confirmed, search.stop_reason) == (True, "Stopped.")
+    assert (bench.finish().confirmed, search.stop) == (True, Stop.ORDERED)
 
 
 def test_a_new_idea_goes_last_on_the_best_known_set():
@@ -435,6 +435,6 @@ def test_a_stop_before_the_baseline_ends_the_run_and_keeps_what_was_queued():
     bench = Bench.of_switches("abcd", additive)
     inherited = bench.ledger.add_candidate(bench.ledger.snapshot(bench.ledger.edits["d1"].after), ["d1"], [BASELINE])
     bench.ledger.put(Execution("e1", inherited.id, 0, status="queued"))
-    bench.start().wind_down("Stopped.")
+    bench.start().wind_down()
     assert (bench.ask(), bench.schedule.done, bench.ledger.executions["e1"].status) == (None, True, "queued")
     assert bench.run().confirmed

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from evolve.core.phase import Stop
 from evolve.core.records import Execution
 from evolve.search.config import SearchConfig
-from evolve.search.search import SPENT
 from tests.support.searches import Bench, additive
 
 
@@ -56,7 +56,7 @@ def test_switches_are_left_alone():
 def test_a_long_run_uses_its_budget_and_keeps_its_best_beyond_the_window():
     bench, verdict = tuned(2 * SearchConfig().population)
     scores = [execution.metrics["score"] for execution in bench.executions()]
-    assert (len(bench.ledger.executions), bench.search.stop_reason) == (2 * SearchConfig().population, SPENT)
+    assert (len(bench.ledger.executions), bench.search.stop) == (2 * SearchConfig().population, Stop.SPENT)
     assert verdict.gains[0].score == pytest.approx(max(scores), rel=1e-12)
     credit = bench.credits()["wider"]
     assert credit.low - 1e-9 <= math.log2(6) ** 2 <= credit.high + 1e-9
@@ -73,7 +73,7 @@ def test_two_good_ideas_that_do_not_parse_together_do_not_end_the_search():
     for name in idle:
         bench.add(name, f"{name} = 2.0", f"{name} = 3.0")
     bench.run(40)
-    assert (len(bench.ledger.executions), bench.search.stop_reason) == (40, SPENT)
+    assert (len(bench.ledger.executions), bench.search.stop) == (40, Stop.SPENT)
 
 
 @pytest.mark.parametrize("seed", range(3))
