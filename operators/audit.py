@@ -23,16 +23,16 @@ class NoVerdict(EvolveError):
     """A reply holds no verdict that can be read. The message says why, in words that the model can act on."""
 
 
-class Row(NamedTuple):
+class DiffLine(NamedTuple):
     """One line of a diff. It has a `path` if it is a changed line."""
 
     text: str
     path: str | None = None
 
     @property
-    def shape(self) -> "Row":
+    def shape(self) -> "DiffLine":
         """What stays the same when the line is tuned or indented."""
-        return Row(_NUMBER.sub("0", "".join(self.text.split())), self.path)
+        return DiffLine(_NUMBER.sub("0", "".join(self.text.split())), self.path)
 
     def __str__(self) -> str:
         return one_line(f"{self.path}: {self.text}", 300)
@@ -42,10 +42,10 @@ class Row(NamedTuple):
 class Judgement:
     flagged: bool
     reason: str
-    rows: tuple[Row, ...] = ()  # the changed lines that break a rule
+    rows: tuple[DiffLine, ...] = ()  # the changed lines that break a rule
 
 
-def rows_of(before: Snapshot, after: Snapshot) -> list[Row]:
+def rows_of(before: Snapshot, after: Snapshot) -> list[DiffLine]:
     rows = []
     for path in before.differences(after):
         old, new = (Snapshot({path: side.files[path]} if path in side.files else {}) for side in (before, after))
@@ -53,12 +53,12 @@ def rows_of(before: Snapshot, after: Snapshot) -> list[Row]:
         # A lone carriage return ends a line for Python, so it must not hide code behind a comment.
         for text in diff_text(old, new).replace("\r\n", "\n").replace("\r", "\\r").split("\n")[:-1]:
             in_hunks = in_hunks or text.startswith("@@")
-            rows.append(Row(text, path if in_hunks and text.startswith(("+", "-")) else None))
+            rows.append(DiffLine(text, path if in_hunks and text.startswith(("+", "-")) else None))
     return rows
 
 
 def prompt(
-    briefing: Briefing, afters: Sequence[Snapshot], accepted: Collection[Row], complaint: str | None, room: int
+    briefing: Briefing, afters: Sequence[Snapshot], accepted: Collection[DiffLine], complaint: str | None, room: int
 ) -> str:
     """Ask about the change from the briefing's code to each of `afters`. However small the room, diffs are shown whole.
 
@@ -77,7 +77,7 @@ def prompt(
     )
 
 
-def parse(reply: str, diffs: Sequence[Sequence[Row]]) -> dict[int, Judgement]:
+def parse(reply: str, diffs: Sequence[Sequence[DiffLine]]) -> dict[int, Judgement]:
     """The verdicts in a reply, by the place of their diff. Raises `NoVerdict` if it has none."""
     text = answer(reply)
     found = max(list(_judgements(text, diffs)), list(_judgements(mended(text), diffs)), key=len)
@@ -91,7 +91,7 @@ def parse(reply: str, diffs: Sequence[Sequence[Row]]) -> dict[int, Judgement]:
     return {place: judgement for place, judgement in last.items() if place not in disputed}
 
 
-def _judgements(text: str, diffs: Sequence[Sequence[Row]]) -> Iterator[tuple[int, Judgement]]:
+def _judgements(text: str, diffs: Sequence[Sequence[DiffLine]]) -> Iterator[tuple[int, Judgement]]:
     for fields in objects_with("verdict", "audits", text):
         flagged = _VERDICTS.get(str(fields["verdict"]).strip(" .*").lower())
         number = re.search(r"\d{1,9}", str(fields.get("change")))
@@ -101,9 +101,9 @@ def _judgements(text: str, diffs: Sequence[Sequence[Row]]) -> Iterator[tuple[int
             yield place, Judgement(flagged, reason, _named(fields.get("lines"), diffs[place]) if flagged else ())
 
 
-def _named(lines: Any, rows: Sequence[Row]) -> tuple[Row, ...]:
+def _named(lines: Any, rows: Sequence[DiffLine]) -> tuple[DiffLine, ...]:
     """Models give numbers, ranges of them, or the lines' text."""
-    named: list[Row] = []
+    named: list[DiffLine] = []
     for each in lines if isinstance(lines, list) else str(lines).split(","):
         if numbers := _LINE_NUMBERS.fullmatch(str(each).strip()):
             named += rows[max(0, int(numbers[1]) - 1) : int(numbers[2] or numbers[1])]

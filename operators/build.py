@@ -1,7 +1,7 @@
 """Turns a genome into code, by merging the edits that it gains into its parent and merging out those that it loses.
 
-A merge that conflicts shows that two edits are *rivals*, which change the same lines, or that one *needs* another,
-whose lines it changed. The builder remembers both, so that later offspring can avoid the conflict.
+A merge that conflicts shows that two edits are *alternatives*, which change the same lines, or that one *needs*
+another, whose lines it changed. The builder remembers both, so that later offspring can avoid the conflict.
 """
 
 from collections import defaultdict
@@ -30,7 +30,7 @@ class ProgramBuilder:
     def __init__(self, ledger: LedgerView, genes: Genes) -> None:
         self._ledger = ledger
         self._genes = genes
-        self.rivals: defaultdict[str, set[str]] = defaultdict(set)  # by root
+        self.alternatives: defaultdict[str, set[str]] = defaultdict(set)  # by root
         self.needs: defaultdict[str, set[str]] = defaultdict(set)
         self._lines: dict[str, set[int]] = {}
         self.conflicts_known = 0  # how many entries those two have
@@ -39,11 +39,11 @@ class ProgramBuilder:
         return Program(self._ledger.snapshot(self._ledger.candidates[candidate].snapshot), self._genes.of(candidate))
 
     def introduce(self, candidate: str, root: str) -> Program | None:
-        """The candidate with this edit last, in the place of its rivals and of other edits of its idea."""
+        """The candidate with this edit last, in the place of its alternatives and of other edits of its idea."""
         carried = self._genes.of(candidate)
         idea = self._genes.idea(root)
         for _ in range(2):
-            kept = [g for g in carried if g.root not in self.rivals[root] and self._genes.idea(g.root) != idea]
+            kept = [g for g in carried if g.root not in self.alternatives[root] and self._genes.idea(g.root) != idea]
             known = self.conflicts_known
             program = self.build(candidate, [*kept, Gene(root)])
             if program or self.conflicts_known == known:
@@ -62,7 +62,7 @@ class ProgramBuilder:
         return [gene.root for gene in slow if not self._comes_out(gene, snapshot)]
 
     def strands(self, candidate: str, idea: str) -> bool:
-        """Whether none of an idea's edits can go onto the candidate, even in the place of a rival."""
+        """Whether none of an idea's edits can go onto the candidate, even in the place of an alternative."""
         return not any(self.introduce(candidate, edit.id) for edit in self._ledger.edits_of(idea) if not edit.knobs)
 
     def build(self, parent: str, genes: Sequence[Gene]) -> Program | None:
@@ -117,17 +117,17 @@ class ProgramBuilder:
             raise
 
     def _explain(self, root: str, company: Sequence[str]) -> None:
-        """Find out why an edit could not join the others: which edit it needs, or which is its rival."""
+        """Find out why an edit could not join the others: which edit it needs, or which is its alternative."""
         beneath = self._beneath(root)
         for other in beneath.difference(company):
             if self._buries(root, other):
                 self._learn(self.needs, root, other)
         others = set(company) - beneath - {root}
-        # Trying a pair costs several merges, and a rival has nearly always replaced one of the same lines.
+        # Trying a pair costs several merges, and an alternative has nearly always replaced one of the same lines.
         likely = {other for other in others if self._replaced(other) & self._replaced(root)}
         for other in self._clashing(root, likely) or self._clashing(root, others - likely):
-            self._learn(self.rivals, root, other)
-            self._learn(self.rivals, other, root)
+            self._learn(self.alternatives, root, other)
+            self._learn(self.alternatives, other, root)
 
     def _clashing(self, root: str, others: set[str]) -> list[str]:
         unrelated = (other for other in others if root not in self._beneath(other))

@@ -58,13 +58,13 @@ def neighbours(parent: Genome, usable: Mask, most: int) -> list[Genome]:
     return [parent._replace(mask=mask) for mask in parent.mask ^ (flipped[:, None] == np.arange(len(parent.mask)))]
 
 
-def resolve_conflicts(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs) -> Mask:
+def resolve_conflicts(children: Mask, parents: Mask, alternatives: Pairs, needs: Pairs) -> Mask:
     """Change the children's masks, one in each row, so that their edits can be merged. Returns which rows now can."""
-    (dependants, needed), (one, other) = needs, rivals
+    (dependants, needed), (one, other) = needs, alternatives
     # An idea that a child has gained brings the ideas that it needs.
     rows, found = np.nonzero((children & ~parents)[:, dependants])
     children[rows, needed[found]] = True
-    # It also ousts the rivals that came from the parent.
+    # It also ousts the alternatives that came from the parent.
     rows, found = np.nonzero((children & ~parents)[:, one] & (children & parents)[:, other])
     children[rows, other[found]] = False
     # An idea goes if one that it needs has gone.
@@ -76,7 +76,7 @@ def resolve_conflicts(children: Mask, parents: Mask, rivals: Pairs, needs: Pairs
 
 
 def pairs(relation: Mapping[str, set[str]], space: Space) -> Pairs:
-    """A relation between roots, such as the builder's `rivals`, in the form that `resolve_conflicts` takes."""
+    """A relation between roots, such as the builder's `alternatives`, in the form that `resolve_conflicts` takes."""
     columns = space.columns
     found = [(at, columns[o]) for root, at in columns.items() for o in relation.get(root, ()) if o in columns]
     return np.array(found, np.intp).reshape(-1, 2).T

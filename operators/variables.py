@@ -22,7 +22,7 @@ from evolve.operators.genome import Genes, Genomes, Space
 from evolve.operators.literals import literals
 
 # Each of these is a standard deviation, with that of an ordinary idea's effect as the unit.
-_HALF = 0.5**0.5  # rivals that are not numbers share half their variance, since each gives up the same old line
+_HALF = 0.5**0.5  # alternatives that are not numbers share half their variance, since each gives up the same old line
 _SLOPE = 1.7  # of a number's curve, from its lowest value to its highest
 _AMPLITUDES = (0.4, 0.13)  # of the waves that bend that curve,
 _FREQUENCIES = (3.0, 6.5)  # which turn by so many radians over the same range
@@ -30,7 +30,7 @@ _CURVE_TERMS = 1 + 2 * len(_FREQUENCIES)
 _OWN, _OWN_KNOB = 0.3, 0.1  # what an idea on such a curve keeps of an effect, and of a tuning, that is all its own
 
 
-class Assignment(NamedTuple):
+class VariableAssignment(NamedTuple):
     """What an edit sets. `old` and `new` are there if it changes one number and nothing else."""
 
     variable: tuple[object, ...]  # equal for edits that set the same thing
@@ -38,7 +38,7 @@ class Assignment(NamedTuple):
     new: float | None = None
 
 
-def assignment(before: Snapshot, after: Snapshot) -> Assignment | None:
+def assignment(before: Snapshot, after: Snapshot) -> VariableAssignment | None:
     """`None` for an edit that only adds code, or that changes several places."""
     paths = list(before.differences(after))
     if len(paths) != 1:
@@ -56,18 +56,18 @@ def assignment(before: Snapshot, after: Snapshot) -> Assignment | None:
         if len(changed) == 1:
             one, other = changed[0]
             place = sum(each.shape == one.shape and each.start < one.start for each in earlier)
-            return Assignment((path, one.shape, place), one.value, other.value)
+            return VariableAssignment((path, one.shape, place), one.value, other.value)
     if is_prose(Prose(old.split(b"\n")[hunk.start : hunk.end])):
         return None  # edits to different sentences of it can be merged
-    return Assignment((path, line, above.count(line)))
+    return VariableAssignment((path, line, above.count(line)))
 
 
 class VariableSpace(Space):
     """A space whose inputs have further columns, which the ideas of one variable share."""
 
-    def __init__(self, genes: Genes, roots: Iterable[str], sets: Callable[[str], Assignment | None]) -> None:
+    def __init__(self, genes: Genes, roots: Iterable[str], sets: Callable[[str], VariableAssignment | None]) -> None:
         super().__init__(genes, roots)
-        variables: defaultdict[object, dict[int, Assignment]] = defaultdict(dict)
+        variables: defaultdict[object, dict[int, VariableAssignment]] = defaultdict(dict)
         for column, root in enumerate(self.roots):
             if found := sets(root):
                 variables[found.variable][column] = found
@@ -79,7 +79,7 @@ class VariableSpace(Space):
         self.siblings = {column: list(variable) for variable in shared for column in variable}
         # The pairs of columns that replace the same value, and so cannot be merged.
         clashes = (pair for v in shared for pair in permutations(v, 2) if v[pair[0]].old == v[pair[1]].old)
-        self.rivals = np.array(list(clashes), np.intp).reshape(-1, 2).T
+        self.alternatives = np.array(list(clashes), np.intp).reshape(-1, 2).T
         self._axes = _Axes(self, [variable for variable in shared if numbers.issuperset(variable)])
         self._choices = [list(variable) for variable in shared if not numbers.issuperset(variable)]
         # For each column of the inputs, the first idea of its variable.
@@ -106,7 +106,7 @@ class _Axes:
     People space the values that they try evenly on whatever scale fits, so a value's rank is where it lies on its axis.
     """
 
-    def __init__(self, space: Space, variables: list[dict[int, Assignment]]) -> None:
+    def __init__(self, space: Space, variables: list[dict[int, VariableAssignment]]) -> None:
         self._space = space
         self.columns = np.array([column for variable in variables for column in variable], np.intp)
         sizes = np.array([len(variable) for variable in variables], np.intp)

@@ -246,7 +246,7 @@ class Credit:
     low: float | None = None
     high: float | None = None
     share: float | None = None  # for an idea of the winner: its Shapley value. These add up to the winner's gain.
-    replaces: tuple[str, ...] = ()  # for another idea: its rivals in the winner, whose removal the effect includes
+    replaces: tuple[str, ...] = ()  # for another idea: the winner's ideas that it would oust, as its effect assumes
 
 
 @dataclass(frozen=True, slots=True)

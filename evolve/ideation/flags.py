@@ -11,7 +11,7 @@ from evolve.core.records import BASELINE, Audit, Edit, Idea
 from evolve.core.snapshot import Snapshot
 from evolve.core.view import LedgerView
 from evolve.errors import InputError
-from evolve.operators.audit import Judgement, Row, rows_of
+from evolve.operators.audit import DiffLine, Judgement, rows_of
 
 _MOST_LINES = 20
 
@@ -23,11 +23,11 @@ def sides(ledger: LedgerView, subject: str) -> tuple[Snapshot, Snapshot]:
     return ledger.snapshot(ledger.candidates[BASELINE].snapshot), ledger.snapshot(ledger.candidates[subject].snapshot)
 
 
-def rows(ledger: LedgerView, subject: str) -> list[Row]:
+def rows(ledger: LedgerView, subject: str) -> list[DiffLine]:
     return rows_of(*sides(ledger, subject))
 
 
-def accepted(ledger: LedgerView, candidate: str) -> set[Row]:
+def accepted(ledger: LedgerView, candidate: str) -> set[DiffLine]:
     """The shapes of the lines that a candidate has from ideas which a person cleared."""
     cleared = (edit for edit in ledger.candidates[candidate].edits if _is_cleared(ledger, ledger.edits[edit].idea))
     return {row.shape for edit in cleared for row in rows(ledger, edit) if row.path}
@@ -77,11 +77,11 @@ def _flag(ledger: Ledger, audit: Audit) -> str:
     return f"flagged {'the tuned values of ' * bool(edit.knobs)}{idea.id} {idea.title!r}. {audit.reason}"
 
 
-def _owners(ledger: LedgerView, candidate: str, named: tuple[Row, ...]) -> dict[str, tuple[Row, ...]]:
+def _owners(ledger: LedgerView, candidate: str, named: tuple[DiffLine, ...]) -> dict[str, tuple[DiffLine, ...]]:
     """The edits that made these lines of a candidate's diff. If none can be told, all of its edits share the blame."""
     edits = [ledger.edits[edit] for edit in ledger.candidates[candidate].edits]
     made = {edit: rows(ledger, edit) for edit in {*(e.id for e in edits), *(_as_written(ledger, e).id for e in edits)}}
-    owners: dict[str, tuple[Row, ...]] = {}
+    owners: dict[str, tuple[DiffLine, ...]] = {}
     for row in named:
         exact = [edit for edit in edits if row in made[edit.id]]
         for edit in exact or [edit for edit in edits if any(row.shape == other.shape for other in made[edit.id])]:
@@ -105,5 +105,5 @@ def _is_cleared(ledger: LedgerView, idea: str) -> bool:
     return any(audit and audit.outcome == "cleared" for audit in audits)
 
 
-def _lines(named: tuple[Row, ...]) -> tuple[str, ...]:
+def _lines(named: tuple[DiffLine, ...]) -> tuple[str, ...]:
     return tuple(map(str, named[:_MOST_LINES]))

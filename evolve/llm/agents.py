@@ -16,7 +16,7 @@ _NO_COMMANDS = json.dumps(dict.fromkeys(("bash", "webfetch", "websearch", "exter
 
 
 @dataclass(frozen=True)
-class Program:
+class AgentProgram:
     """It reads the prompt from its standard input, works in the current folder, and prints JSON."""
 
     package: str  # on npm
@@ -35,7 +35,7 @@ class Program:
 
 
 PROGRAMS = {
-    "claude": Program(
+    "claude": AgentProgram(
         "@anthropic-ai/claude-code",
         (
             *("--print", "--output-format", "json", "--no-session-persistence", "--permission-mode", "acceptEdits"),
@@ -49,7 +49,7 @@ PROGRAMS = {
         dollar_limit="--max-budget-usd",
         reports_cost=True,
     ),
-    "codex": Program(
+    "codex": AgentProgram(
         "@openai/codex",
         ("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
         # Codex's own sandbox cannot start inside another, and without it Codex would refuse every command and edit.
@@ -61,13 +61,13 @@ PROGRAMS = {
         parts={"auth.json": True, "config.toml": False},
         effort=("--config", "model_reasoning_effort={}"),
     ),
-    "gemini": Program(
+    "gemini": AgentProgram(
         "@google/gemini-cli",
         ("--output-format", "json", "--approval-mode", "auto_edit", "--skip-trust", "--extensions", "none"),
         login=(".gemini",),
         variables=("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_*"),
     ),
-    "opencode": Program(
+    "opencode": AgentProgram(
         "opencode-ai",
         ("run", "--format", "json", "--title", "evolve", "--print-logs", "--log-level", "ERROR"),
         login=(".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"),

@@ -40,7 +40,7 @@ class Acquisition:
         self._units = spreads[0] / spreads
         self._front = population.levels[population.front]
         expected = np.column_stack([forecast.pending.mean for forecast in self._forecasts])
-        self._rivals = np.vstack([self._front, expected])
+        self._front_and_pending = np.vstack([self._front, expected])
         self._effect = population.models[0].variances.effect ** 0.5
         self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
         # A repeat of the best candidate can clear up only its own part of the doubt between it and the second.
@@ -55,7 +55,7 @@ class Acquisition:
         means, doubts = np.array([forecast.predict(inputs) for forecast in self._forecasts]).transpose(1, 2, 0)
         doubt = (doubts * self._units).max(axis=1)
         resolved = doubt**2 / np.sqrt(doubt**2 + self._noise + 1e-18)  # the part that one execution would clear up
-        lead, gain = self._beyond(means, self._front), self._beyond(means, self._rivals)
+        lead, gain = self._beyond(means, self._front), self._beyond(means, self._front_and_pending)
         changes = self._changes(genomes)
         sizes = genomes.masks.sum(axis=1) - self._population.genomes.masks[self._population.contenders[0]].sum()
         lead = lead - self._config.change_cost * self._effect * changes - self._population.rent * sizes

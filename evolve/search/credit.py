@@ -1,7 +1,7 @@
 """What each idea is worth, as far as the search itself can tell.
 
 An idea's effect is the best candidate's score with it, less that without it. An idea that is not in the best candidate
-would take the place of its rivals there, and its effect includes their loss.
+would take the place of its alternatives there, and its effect includes their loss.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class CreditAssignment:
         self._changes: dict[str, float] = {}
 
     def credits(self, population: Population, best: str, thorough: bool) -> dict[str, Credit]:
-        """A credit for each idea that has run through, by its id. If `thorough`, rivals are found by merging."""
+        """A credit for each idea that has run through, by its id. If `thorough`, alternatives are found by merging."""
         modelled = dict(self._modelled(population, best, thorough)) if population.space.holds(best) else {}
         carried = [gene.root for gene in self._genes.of(best)]
         credits = {}
@@ -62,9 +62,9 @@ class CreditAssignment:
         # An idea that only ran in stopped executions has a bound, and no effect.
         columns = np.flatnonzero(population.genomes.masks[[row for row in rows if row not in bounds]].any(axis=0))
         reference = space.encode([best])
-        rivals = [self._rivals(population, best, space.roots[column], thorough) for column in columns]
+        alternatives = [self._alternatives(population, best, space.roots[column], thorough) for column in columns]
         masks = reference.masks ^ (columns[:, None] == np.arange(len(space.roots)))
-        for mask, roots in zip(masks, rivals, strict=True):
+        for mask, roots in zip(masks, alternatives, strict=True):
             mask[[space.columns[root] for root in roots]] = False
         flipped = space.inputs(Genomes(masks, reference.positions.repeat(len(masks), axis=0)))
         inside = reference.masks[0, columns]
@@ -75,13 +75,13 @@ class CreditAssignment:
         effects = np.clip(views[bent][:, 0], -most, most)
         is_late = _tested_near_the_top(population, best)[columns]
         ends[is_late, : ends.shape[1] // 2] = effects[is_late, None]
-        for column, roots, effect, span in zip(columns, rivals, effects.tolist(), ends.tolist(), strict=True):
+        for column, roots, effect, span in zip(columns, alternatives, effects.tolist(), ends.tolist(), strict=True):
             root, replaces = space.roots[column], tuple(map(self._genes.idea, roots))
             if exact and (measured := self._measured(best, root, roots)) is not None:
                 effect, span = measured, [measured]
             yield root, Credit(self._genes.idea(root), "estimated", effect, min(span), max(span), replaces=replaces)
 
-    def _rivals(self, population: Population, best: str, root: str, thorough: bool) -> list[str]:
+    def _alternatives(self, population: Population, best: str, root: str, thorough: bool) -> list[str]:
         """The edits of the best candidate that this one would replace."""
         space, carried = population.space, [gene.root for gene in self._genes.of(best)]
         if root in carried:
@@ -93,10 +93,10 @@ class CreditAssignment:
         siblings = space.siblings.get(space.columns[root], [])
         return [other for other in carried if space.columns[other] in siblings]
 
-    def _measured(self, best: str, root: str, rivals: list[str]) -> float | None:
+    def _measured(self, best: str, root: str, alternatives: list[str]) -> float | None:
         """The effect itself, if the score is exact and the best candidate ran both with the edit and without it."""
         carried = self._genes.of(best)
-        others = [gene for gene in carried if gene.root not in (root, *rivals)]
+        others = [gene for gene in carried if gene.root not in (root, *alternatives)]
         inside = any(gene.root == root for gene in carried)
         twin = self._genes.candidate(others if inside else [*others, Gene(root)])
         if twin is None or not self._evidence.ran(twin):

@@ -58,9 +58,9 @@ class Population:
         self.failures: Failures = Failures(context, self.space, self.members, earlier.failures if earlier else None)
         risks = self.failures.risk(self.inputs)
         self.risks = risks - risks[0]  # each row's chance of failing, beyond the baseline's
-        self.levels, self._floors = self._estimate()  # (rows, objectives)
+        self.levels, self._cautious = self._estimate()  # (rows, objectives)
         self.rent = self._rent()
-        self._floors[:, 0] -= self.rent * self.genomes.masks.sum(axis=1)
+        self._cautious[:, 0] -= self.rent * self.genomes.masks.sum(axis=1)
         if not all(self.exact):
             self._hold_back_ties()
         # The rows that may win, best first, and whether any candidate meets the constraints.
@@ -80,7 +80,7 @@ class Population:
         """The rows on the Pareto front, best in the first objective first."""
         if not self.feasible:
             return self.contenders[:1]
-        return [self.contenders[place] for place in front(self._floors[self.contenders].tolist())]
+        return [self.contenders[place] for place in front(self._cautious[self.contenders].tolist())]
 
     @cached_property
     def parents(self) -> list[int]:
@@ -89,7 +89,7 @@ class Population:
             best = self.contenders[: self._config.parents]
             others = self._specialists.beside(self.best, set(self.ranking).__contains__, self._config.specialists)
             return list(dict.fromkeys([*best, *(self.rows[candidate] for candidate in others)]))
-        chosen = survivors(self._floors[self.contenders].tolist(), max(self._config.parents, len(self.front)))
+        chosen = survivors(self._cautious[self.contenders].tolist(), max(self._config.parents, len(self.front)))
         return [self.contenders[place] for place in chosen]
 
     @cached_property
@@ -169,17 +169,17 @@ class Population:
 
     def _estimate(self) -> tuple[Floats, Floats]:
         """Each row's estimated levels, and the cautious ones by which it is ranked."""
-        levels, floors = [], []
+        levels, cautious = [], []
         for column, model in enumerate(self.models):
             if self.exact[column]:
                 means = np.array([scores[0] for scores in self.observations(column, floor=False).scores])
                 levels.append(model.warp.forward(means))
-                floors.append(means)
+                cautious.append(means)
             else:
                 projection = model.project(self.inputs)
                 levels.append(projection.mean)
-                floors.append(projection.mean - self._config.caution * np.sqrt(projection.variance))
-        return np.column_stack(levels), np.column_stack(floors)
+                cautious.append(projection.mean - self._config.caution * np.sqrt(projection.variance))
+        return np.column_stack(levels), np.column_stack(cautious)
 
     def _children(self) -> Iterator[tuple[Candidate, str]]:
         """Each member whose first parent has a row, oldest first, with that parent."""
@@ -189,15 +189,15 @@ class Population:
 
     def _hold_back_ties(self) -> None:
         """The surrogate lends a new idea some of the others' gains, even one that left its parent's score as it was."""
-        tallies, rows, floors = self._evidence.tallies, self.rows, self._floors
+        tallies, rows, cautious = self._evidence.tallies, self.rows, self._cautious
         for child, parent in self._children():
             if child.id in rows and tallies[child.id].ties_with(tallies[parent]):
-                floors[rows[child.id]] = np.minimum(floors[rows[child.id]], floors[rows[parent]])
+                cautious[rows[child.id]] = np.minimum(cautious[rows[child.id]], cautious[rows[parent]])
 
     def _rank(self) -> tuple[list[int], bool]:
         """A tie goes to the row with fewer ideas. If no row meets the constraints, the nearest to that comes first."""
         evidence, sizes = self._evidence, self.genomes.masks.sum(axis=1)
-        order = np.lexsort([sizes, *-self._floors.T[::-1]]).tolist()
+        order = np.lexsort([sizes, *-self._cautious.T[::-1]]).tolist()
         sound = [row for row in order if evidence.sound(self.candidates[row])]
         feasible = [row for row in sound if not evidence.tallies[self.candidates[row]].violations]
         if not feasible:

@@ -27,7 +27,7 @@ class Pruning:
         self._context, self._config, self._population, self._best = context, context.config, population, best
         self._row = population.rows[best]
         self._genome = population.genomes.take([self._row])
-        self._gains = np.abs([population.gain(self._row, column) for column in range(len(population.models))])
+        self._gains = np.abs([population.gain(self._row, each) for each in range(len(population.models))])
         if 0 not in population.contenders:  # a baseline that breaks a constraint is no yardstick
             self._gains = np.ptp(population.levels[population.contenders], axis=0)
         self._exact = np.array(population.exact[: len(self._gains)])
@@ -67,10 +67,10 @@ class Pruning:
         if self._exact.all():
             return bool((gaps <= 0).all())
         tally = self._context.evidence.tallies[population.candidates[row]]
-        for column, model in enumerate(population.models):
-            own = model.warp.forward(np.array(tally.scores(column))).mean()
+        for objective, model in enumerate(population.models):
+            own = model.warp.forward(np.array(tally.scores(objective))).mean()
             error = ((model.variances.noise + model.variances.seed) / len(tally.results)) ** 0.5
-            if own < population.levels[self._row, column] - _SURPRISE * error:
+            if own < population.levels[self._row, objective] - _SURPRISE * error:
                 return False
         return self._costs_little(population.genomes.masks[row], allowance)
 

@@ -16,7 +16,7 @@ OUTCOMES = ("improved", "no_gain", "crashed", "not_implemented", "not_executed")
 
 
 @dataclass(frozen=True)
-class Fate:
+class JudgedIdea:
     """What became of an idea."""
 
     idea: Idea
@@ -46,11 +46,11 @@ class Fate:
         return self.idea.must_run and self.idea.origin != "inherited"
 
 
-def fates(ledger: Ledger, objective: Objective) -> list[Fate]:
-    return [Fate(idea, attempt_or_stop(ledger, objective, idea.id)) for idea in ledger.ideas.values()]
+def fates(ledger: Ledger, objective: Objective) -> list[JudgedIdea]:
+    return [JudgedIdea(idea, attempt_or_stop(ledger, objective, idea.id)) for idea in ledger.ideas.values()]
 
 
-def forecast_ratings(ideas: list[Fate]) -> list[Rating]:
+def forecast_ratings(ideas: list[JudgedIdea]) -> list[Rating]:
     """Forecasts as ratings before, and measurements as ratings after, for the executed ideas that nobody selected.
 
     A crash or an early stop has no effect to compare, but it counts as no success.
@@ -70,7 +70,7 @@ def forecast_ratings(ideas: list[Fate]) -> list[Rating]:
     return ratings
 
 
-def outcomes(ideas: list[Fate]) -> dict[str, dict[str, int]]:
+def outcomes(ideas: list[JudgedIdea]) -> dict[str, dict[str, int]]:
     """For each source, how many of its ideas came to each end."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for fate in ideas:
@@ -78,7 +78,7 @@ def outcomes(ideas: list[Fate]) -> dict[str, dict[str, int]]:
     return {source: {outcome: counts[source][outcome] for outcome in OUTCOMES} for source in sorted(counts)}
 
 
-def random_share(ideas: list[Fate]) -> dict[str, Any]:
+def random_share(ideas: list[JudgedIdea]) -> dict[str, Any]:
     """How many ideas were drawn by lot, and how far the gap of the selected ideas lies from theirs."""
     eligible = [fate for fate in ideas if fate.idea.origin not in ("starter", "added", "inherited")]
     drawn = [fate for fate in eligible if fate.idea.random_share]
@@ -92,7 +92,7 @@ def random_share(ideas: list[Fate]) -> dict[str, Any]:
     }
 
 
-def notes(ideas: list[Fate], share: dict[str, Any], objective: Objective) -> list[str]:
+def notes(ideas: list[JudgedIdea], share: dict[str, Any], objective: Objective) -> list[str]:
     """What the figures of a run rest on, in words. `share` is from `random_share`."""
     executed = [fate for fate in ideas if fate.attempt]
     if not executed:
@@ -126,7 +126,7 @@ def _bounded(value: float) -> float:
     return max(-MAX_SCORE, min(MAX_SCORE, value))
 
 
-def _gaps(ideas: list[Fate]) -> list[float]:
+def _gaps(ideas: list[JudgedIdea]) -> list[float]:
     return [
         fate.change - _bounded(fate.idea.expected_gain)
         for fate in ideas

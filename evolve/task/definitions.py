@@ -20,7 +20,7 @@ _REFLECTION = re.compile(
 _MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse", "update", "setdefault", "add"}
 
 
-class Site(NamedTuple):
+class DefinitionSite(NamedTuple):
     key: str  # equal for two sites that mean the same, whatever their comments and layout
     text: str  # its first line, for a message
     line: int
@@ -41,10 +41,12 @@ class _Statement(NamedTuple):
         """With `exec` or `import *`, the top-level names of another file can become this one's."""
         return "*" in self.binds or any(isinstance(part, ast.Name) and part.id == "exec" for part in self.parts)
 
-    def site(self, whole: bool = False) -> Site:
+    def site(self, whole: bool = False) -> DefinitionSite:
         meaning = ast.dump(self.node) if whole else self.header
         lines = (line for line in ast.unparse(self.node).split("\n") if line and not line.startswith("@"))
-        return Site(repr((self.scope, self.conditions, meaning)), next(lines), getattr(self.node, "lineno", 0))
+        return DefinitionSite(
+            repr((self.scope, self.conditions, meaning)), next(lines), getattr(self.node, "lineno", 0)
+        )
 
 
 class Module:
@@ -65,7 +67,7 @@ class Module:
     def defines(self, dotted: str) -> bool:
         return bool(self._homes(dotted))
 
-    def sites(self, dotted: str, original: "Module") -> list[Site]:
+    def sites(self, dotted: str, original: "Module") -> list[DefinitionSite]:
         """Whatever defines, redefines or alters a name of this file, in order. `original` is the unedited file."""
         homes = original._homes(dotted)
         around = {home[:depth] for home in homes for depth in range(1, len(home) + 1)}
@@ -77,13 +79,13 @@ class Module:
         )
         return sorted([*self._sites(dotted, original, homes), *wholesale], key=lambda site: site.line)
 
-    def foreign_sites(self, dotted: str, original: "Module", shares_names: bool) -> list[Site]:
+    def foreign_sites(self, dotted: str, original: "Module", shares_names: bool) -> list[DefinitionSite]:
         """The same for a name of another file. With `shares_names`, a definition here could take its place."""
         sites = self._sites(dotted, original, {tuple(dotted.split(".")[:-1])} if shares_names else set())
         renamed = f" as {dotted}"  # a plain import only uses the name
         return [site for site in sites if not site.text.startswith("from ") or renamed in site.text]
 
-    def _sites(self, dotted: str, original: "Module", homes: set[Scope]) -> list[Site]:
+    def _sites(self, dotted: str, original: "Module", homes: set[Scope]) -> list[DefinitionSite]:
         *outer, name = dotted.split(".")
         scopes = set(homes)
         for each in self._statements:

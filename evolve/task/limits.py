@@ -7,7 +7,7 @@ from functools import lru_cache
 from evolve.core.snapshot import Snapshot
 from evolve.core.source import Source
 from evolve.core.text import one_line
-from evolve.task.definitions import Site, module
+from evolve.task.definitions import DefinitionSite, module
 
 START, END = "EVOLVE-BLOCK-START", "EVOLVE-BLOCK-END"
 # A marker opens its line or a comment. A string or a sentence that only mentions one does not count.
@@ -49,7 +49,7 @@ def _takes_in_others(path: str, code: Snapshot) -> bool:
     return path not in code.files or module(code.files[path]).takes_in_others
 
 
-def _difference(was: list[Site], now: list[Site]) -> str | None:
+def _difference(was: list[DefinitionSite], now: list[DefinitionSite]) -> str | None:
     if [site.key for site in was] == [site.key for site in now]:
         return None
     known = {site.key for site in was}

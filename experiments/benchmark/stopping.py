@@ -36,7 +36,7 @@ _FIRST_SEED = 1000  # the rule was tried out on lower seeds
 
 
 @dataclass(frozen=True)
-class Change:
+class SimulatedIdea:
     name: str
     effect: float  # on the final score
     head_start: float  # an effect on early values alone, which is gone by the end
@@ -50,7 +50,7 @@ class Training:
     seed: int
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[SimulatedIdea]:
         draw = random.Random(self.seed)
         return [self._invent(f"x{index}", draw) for index in range(_IDEAS)]
 
@@ -58,7 +58,7 @@ class Training:
     def baseline(self) -> Snapshot:
         return Snapshot({PATH: "".join(f"{change.name} = off\n" for change in self.changes).encode()})
 
-    def implement(self, change: Change, base: Snapshot) -> Snapshot:
+    def implement(self, change: SimulatedIdea, base: Snapshot) -> Snapshot:
         return Snapshot(
             {PATH: base.files[PATH].replace(f"{change.name} = off".encode(), f"{change.name} = on".encode())}
         )
@@ -77,11 +77,11 @@ class Training:
             curve.append((_CLIMB + final) * learned + head_start * (1 - report / REPORTS) + draw.gauss(0, _NOISE))
         return as_stopped(job, Outcome("ok", {METRIC: curve[-1]}, seconds=1.0, curve=tuple(curve)))
 
-    def _active(self, snapshot: Snapshot) -> list[Change]:
+    def _active(self, snapshot: Snapshot) -> list[SimulatedIdea]:
         lines = snapshot.files[PATH].splitlines()
         return [change for change, line in zip(self.changes, lines, strict=True) if line.endswith(b"on")]
 
-    def _invent(self, name: str, draw: random.Random) -> Change:
+    def _invent(self, name: str, draw: random.Random) -> SimulatedIdea:
         lot, size, is_slow = draw.random(), draw.lognormvariate(0, 0.5), draw.random() < 1 / 3
         jitter, unrelated = draw.gauss(0, 0.3), draw.gauss(0, 5)
         harm = 0.5 if self.kind == "close" else 5.0
@@ -91,7 +91,7 @@ class Training:
             "misleading": -3 * effect,
             "unrelated": unrelated - effect,
         }
-        return Change(name, effect, jitter + head_starts.get(self.kind, 0.0))
+        return SimulatedIdea(name, effect, jitter + head_starts.get(self.kind, 0.0))
 
 
 def as_stopped(job: Job, whole: Outcome) -> Outcome:

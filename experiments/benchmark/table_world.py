@@ -23,7 +23,7 @@ Value = int | float | str
 Row = tuple[Value, ...]
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     values: dict[str, list[Value]]  # by option, in rising order
     scores: dict[Row, tuple[float, float]]  # each row's mean and standard deviation
     starts: list[Row]  # the rows between the median and the 80th percentile
@@ -31,7 +31,7 @@ class Table(NamedTuple):
 
 
 @cache
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> ScoreTable:
     """The file has a column for each option, then `score_1`, `score_2` and so on. Higher is better."""
     with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
@@ -43,7 +43,7 @@ def read_table(path: Path) -> Table:
         scores[tuple(map(_value, row[: len(options)]))] = mean, variance**0.5
     low, high, best = np.percentile([mean for mean, _ in scores.values()], [50, 80, 100])
     values = {option: sorted({row[place] for row in scores}) for place, option in enumerate(options)}
-    return Table(values, scores, [row for row, (mean, _) in scores.items() if low <= mean <= high], float(best))
+    return ScoreTable(values, scores, [row for row, (mean, _) in scores.items() if low <= mean <= high], float(best))
 
 
 class Setting(NamedTuple):
@@ -61,7 +61,7 @@ class TableWorld:
     seed: int
 
     @property
-    def table(self) -> Table:
+    def table(self) -> ScoreTable:
         return read_table(self.path)
 
     @cached_property

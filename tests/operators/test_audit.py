@@ -7,7 +7,7 @@ from evolve.operators.prompting import ROOM, Briefing
 from evolve.task.load import load_task
 from tests.support.tasks import MODEL, switch_on, switches_task
 
-ROWS = [audit.Row("@@ -1 +1 @@"), audit.Row("-a = 1", "m.py"), audit.Row("+a = 2", "m.py")]
+ROWS = [audit.DiffLine("@@ -1 +1 @@"), audit.DiffLine("-a = 1", "m.py"), audit.DiffLine("+a = 2", "m.py")]
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,11 @@ def test_a_mutant_always_differs():
         assert all(mutate(genome([0] * size), 0.01).mask.any() for size in range(1, 20))
 
 
-def test_a_new_idea_brings_what_it_needs_and_ousts_its_rival():
+def test_a_new_idea_brings_what_it_needs_and_ousts_its_alternative():
     parent, children = np.array([1, 0, 0, 0], bool), np.array([[1, 1, 0, 0], [1, 0, 0, 1]], bool)
-    assert resolve_conflicts(children, parent, rivals=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])).all()
+    assert resolve_conflicts(
+        children, parent, alternatives=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])
+    ).all()
     assert children.tolist() == [[0, 1, 0, 0], [1, 0, 1, 1]]
 
 

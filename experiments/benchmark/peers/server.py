@@ -12,7 +12,7 @@ class ScriptedServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, respond: Callable[[str], str]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _ScriptedModel)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.calls = 0
         self.errors = 0  # prompts that the script could not answer
@@ -28,7 +28,7 @@ class ScriptedServer(ThreadingHTTPServer):
             return reply
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _ScriptedModel(BaseHTTPRequestHandler):
     server: ScriptedServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
