@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Integer, Text, cast, func, literal, select
 
-from evolve.core.attempts import FULL_PURPOSES, SEARCHED
+from evolve.core.attempts import CONCLUSIVE, FULL_PURPOSES, SEARCHED
 from evolve.core.ledger import Ledger
 from evolve.core.records import (
     TRY,
@@ -31,7 +31,6 @@ from evolve.store.run import StoredRun
 
 T = TypeVar("T", Idea, Edit, Candidate, Execution, Log, Call, Transcript, Credit, Prediction, Audit, Lesson)
 
-_RAN_OUT = ("ok", "failed", "timeout")  # the statuses of an execution that ran to its own end
 _IDS_IN_A_QUERY = 5000  # SQLite and PostgreSQL both limit how many parameters a statement may have
 
 
@@ -125,7 +124,7 @@ class RunReader:
         """The first objective in each full execution of these candidates, or `None` where it failed or timed out."""
         table, metric = schema.executions.c, self.run.spec.fitness.objectives[0].name
         query = select(table.candidate, table.status, table.metrics).where(
-            table.run_id == self.run.id, table.purpose.in_(FULL_PURPOSES), table.status.in_(_RAN_OUT)
+            table.run_id == self.run.id, table.purpose.in_(FULL_PURPOSES), table.status.in_(CONCLUSIVE)
         )
         scores: dict[str, list[float | None]] = defaultdict(list)
         for batch in _batches(candidates):
@@ -146,7 +145,7 @@ class RunReader:
             select(candidates.edits, candidates.parents, table.id, table.status, table.reason, table.metrics)
             .where(candidates.run_id == self.run.id, candidates.operator == TRY)
             .where(table.run_id == self.run.id, table.candidate == candidates.id, table.purpose.in_(SEARCHED))
-            .where(table.status.in_((*_RAN_OUT, "stopped")))
+            .where(table.status.in_((*CONCLUSIVE, "stopped")))
             .order_by(table.number)
         )
         return [TriedEdit(edits[-1], parents[0], *rest) for edits, parents, *rest in self._connection.execute(query)]

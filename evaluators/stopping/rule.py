@@ -94,7 +94,7 @@ class StoppingRule:
         name, sign = self._objective
         scored = [[e for e in self._full_executions(parent) if e.status == "ok"] for parent in self._parents(candidate)]
         # Any score matters if it mends a constraint that a parent breaks.
-        if not all(limit.holds(e.metrics) for own in scored for e in own for limit in self._fitness.limits):
+        if any(self._fitness.broken(e.metrics) for own in scored for e in own):
             return None
         means = [(fmean(sign * capped(e.metrics[name]) for e in own), own[-1]) for own in scored if own]
         if not means:

@@ -72,7 +72,7 @@ class ExecutionReward:
 
     def _reward(self, outcome: Outcome, baseline: Outcome) -> float:
         fitness, outcome = self._task.spec.fitness, comparable(outcome, baseline.forms)
-        if outcome.status != "ok" or not all(limit.holds(outcome.metrics) for limit in fitness.limits):
+        if outcome.status != "ok" or fitness.broken(outcome.metrics):
             return FAILURE
         name, sign = fitness.objectives[0]
         before = capped(baseline.metrics[name])

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import Any
 
 from evolve.cli.common import say, table
-from evolve.core.records import BASELINE
+from evolve.core.records import BASELINE, CRASHED
 from evolve.core.text import one_line
 from evolve.reports import wording
 
@@ -197,7 +197,7 @@ def _steps(document: Document) -> Iterator[tuple[str, ...]]:
         yield "watch it live", "ui"
     elif status != "finished":
         yield "go on from here", "resume"
-    if document["by_status"].keys() & {"failed", "timeout"} and not best["confirmed"]:
+    if document["by_status"].keys() & CRASHED and not best["confirmed"]:
         yield "see why executions failed", "executions"
     for flag in document["flagged"][:1]:
         yield "the lines that the audit flagged", "show", flag["idea"]

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from evolve.core.objectives import Objective
-from evolve.core.records import Edit, Execution
+from evolve.core.records import CRASHED, Edit, Execution
 from evolve.core.view import LedgerView
 
 SEARCHED = ("search", "manual")  # the purposes whose results selection may see
 # Executions with these purposes are "full": they use the task's own fitness. Screening and held-out checks do not.
 FULL_PURPOSES = ("search", "confirmation", "ablation", "manual")
-CONCLUSIVE = ("ok", "failed", "timeout")  # the statuses that say something about the candidate, as "lost" does not
+CONCLUSIVE = ("ok", *CRASHED)  # the statuses that say something about the candidate, as "lost" does not
 
 
 @dataclass(frozen=True)

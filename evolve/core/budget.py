@@ -48,7 +48,7 @@ class Budget:
     def awaits_refund(self) -> bool:
         """Whether a call is running, and so may yet prove cheaper than it is counted."""
         self._spent()
-        return any(_tokens(call) or call.dollars for call in self._running)
+        return any(call.tokens or call.dollars for call in self._running)
 
     def left(self, settled_only: bool = False) -> tuple[float, float]:
         """Tokens and dollars. With `settled_only`, the calls that are running do not count."""
@@ -114,19 +114,15 @@ class Budget:
         settled = [call for call in unsettled if call.status != "running"]
         for call in settled:
             model = self._models.get(call.model)
-            if model and model.agent and _tokens(call) and not call.estimated:
+            if model and model.agent and call.tokens and not call.estimated:
                 tokens, dollars = self._dearest.get(call.model, (0, 0.0))
-                self._dearest[call.model] = max(tokens, _tokens(call)), max(dollars, call.dollars)
+                self._dearest[call.model] = max(tokens, call.tokens), max(dollars, call.dollars)
                 if model == self._aside_for:
                     self.set_aside(model, 0, 0)
             foreseen = model and not call.estimated and self.price(model, call.prompt_tokens, call.completion_tokens)
             if foreseen and call.dollars > 1.001 * foreseen:
                 self._markups[call.model] = self._markups.get(call.model, 1) * call.dollars / foreseen
-        self._settled_tokens += sum(map(_tokens, settled))
+        self._settled_tokens += sum(call.tokens for call in settled)
         self._settled_dollars += sum(call.dollars for call in settled)
-        tokens = self._settled_tokens + sum(map(_tokens, self._running))
+        tokens = self._settled_tokens + sum(call.tokens for call in self._running)
         return tokens, self._settled_dollars + sum(call.dollars for call in self._running)
-
-
-def _tokens(call: Call) -> int:
-    return call.prompt_tokens + call.completion_tokens

@@ -39,6 +39,7 @@ ExecutionStatus = Literal[
     "lost",  # its worker died every time; says nothing about the candidate
 ]
 UNFINISHED: tuple[ExecutionStatus, ...] = ("queued", "running")
+CRASHED: tuple[ExecutionStatus, ...] = ("failed", "timeout")
 CallKind = Literal[
     "invent", "refine", "merge", "explore", "implement", "repair", "audit", "review", "operator", "score"
 ]
@@ -67,6 +68,11 @@ class Idea:
     priority: float = 0.0  # higher goes first; the proxy stays within [-1, 1], and a person's idea is above that
     random_share: bool = False  # drawn by lot to run whatever the proxy says
     call: str | None = None  # the call that proposed it
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a person has asked for it, so that it goes before all others."""
+        return self.priority > 1
 
     @property
     def must_run(self) -> bool:
@@ -176,6 +182,10 @@ class Call:
     seconds: float = 0.0
     cached_tokens: int = 0  # of the prompt's
     requests: int = 1  # one record of kind "score" adds up all the requests of an execution
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,6 +106,10 @@ class LedgerView:
         """The candidates made to try this edit: it is their last, and their first parent is what it was tried on."""
         return self._introducers.get(edit, [])
 
+    def tries_of(self, idea: str) -> list[Candidate]:
+        """The candidates made to try any edit of this idea."""
+        return [candidate for edit in self.edits_of(idea) for candidate in self.carriers_introducing(edit.id)]
+
     def joint_try(self, idea: str) -> Candidate | None:
         """The candidate that first tried this idea together with another. Those two are its last ideas."""
         return self._joint_tries.get(idea)

@@ -154,7 +154,7 @@ class Accounts:
             result = f"{execution.status}: {one_line(self._visible(execution)[0], 200)}"
         else:
             metrics = {name: execution.metrics[name] for name in self._shown(execution.metrics, 0)}
-            broken = "".join(f"; breaks {limit}" for limit in self._fitness.limits if not limit.holds(metrics))
+            broken = "".join(f"; breaks {limit}" for limit in self._fitness.broken(metrics))
             timing = "" if self._fitness.manual else f", in {execution.seconds:.3g} s"
             before = metrics[self._objective.name] - self._objective.sign * tried.change
             result = f"{_listed(metrics)}, a change of {tried.change:+.3g} from {before:.6g}{timing}{broken}"

@@ -23,7 +23,7 @@ class Archive:
 
     def _entry(self, idea: Idea) -> tuple[object, str]:
         ledger = self._ledger
-        carriers = (each for edit in ledger.edits_of(idea.id) for each in ledger.carriers_introducing(edit.id))
+        carriers = ledger.tries_of(idea.id)
         state = idea.status, [execution.status for each in carriers for execution in ledger.executions_of(each.id)]
         known = self._written.get(idea.id)
         return known if known and known[0] == state else (state, self._findings.accounts.in_full(idea) + "\n")

@@ -106,11 +106,11 @@ class Implementer:
 
     def _rounds(self, only_urgent: bool) -> Iterator[_Round]:
         proposed = self._ledger.queue("proposed")
-        yield from (self._first(idea) for idea in proposed if idea.priority > 1)
+        yield from (self._first(idea) for idea in proposed if idea.is_urgent)
         if not only_urgent:
             yield from self._repairs()
             yield from self._reimplementations()
-            yield from (self._first(idea) for idea in proposed if idea.priority <= 1)
+            yield from (self._first(idea) for idea in proposed if not idea.is_urgent)
 
     def _first(self, idea: Idea) -> _Round:
         """A rejected reply is corrected on the code that it was written for, even if a better base has come since."""

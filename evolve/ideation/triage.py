@@ -132,7 +132,7 @@ class Triage:
         cut = min(_MOST_FILTERED, self._skill.beyond_baseline or 0) if self._may_filter else 0
         for idea in ideas:
             place = places[idea.id]
-            if place < cut and not (idea.must_run or idea.priority > 1 or self._has_run(idea)):
+            if place < cut and not (idea.must_run or idea.is_urgent or self._has_run(idea)):
                 self._ledger.mark(idea.id, "filtered", f"proxy-scored: ranked below {1 - place:.0%} of recent ideas")
             else:
                 # At the back of a queue that never empties, the random share would never run.
@@ -144,7 +144,7 @@ class Triage:
         return list(map(float, standing(merits * [1 - each.failure for each in predictions])))
 
     def _prioritise(self, idea: Idea, priority: float) -> None:
-        if idea.priority <= 1 and idea.priority != priority:
+        if not idea.is_urgent and idea.priority != priority:
             self._ledger.put(replace(idea, priority=priority))
 
     def _latest_edit(self, idea: Idea) -> str | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+BYTES_PER_TOKEN = 3  # code runs at three to four
 _TEMPLATE_TOKENS = 256  # what a chat template may add around one message
 _SMALLEST_CONTEXT = 240  # tokens; a lower count is a fault in the counting
 _SURELY_FITS = 12_000  # characters
@@ -18,8 +19,8 @@ def texts(messages: Iterable[Mapping[str, Any]], body: Mapping[str, Any]) -> lis
 
 
 def estimate(texts: Iterable[str]) -> int:
-    """A likely count, on the high side: code runs at three to four bytes a token."""
-    return -(-sum(map(_size, texts)) // 3)
+    """A likely count, on the high side."""
+    return -(-sum(map(_size, texts)) // BYTES_PER_TOKEN)
 
 
 def upper_bound(texts: Iterable[str]) -> int:

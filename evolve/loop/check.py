@@ -16,6 +16,7 @@ from evolve.core.settings import Settings
 from evolve.errors import RunError
 from evolve.executors import open_executor
 from evolve.ideation.auditor import auditing_model
+from evolve.llm.tokens import BYTES_PER_TOKEN
 from evolve.loop.loop import Coordinator, IdeaSource, run_loop
 from evolve.loop.meter import Meter
 from evolve.loop.progress import Heartbeat
@@ -164,7 +165,7 @@ def _model_cost(task: Task, settings: Settings) -> dict[str, Any]:
     models = settings.models
     calls = round(settings.executions * IDEAS_PER_EXECUTION * CALLS_PER_IDEA) if models else 0
     code = sum(map(len, [*task.baseline.files.values(), *task.context.values()]))
-    prompt = code // 3 + PROMPT_TOKENS_BESIDE_CODE
+    prompt = code // BYTES_PER_TOKEN + PROMPT_TOKENS_BESIDE_CODE
     priced = all(model.has_price for model in models)
     dollars = sum(calls / len(models) * model.dollars(prompt, REPLY_TOKENS) for model in models)
     audits = 0

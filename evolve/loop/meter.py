@@ -89,4 +89,4 @@ class Meter:
 
 
 def _cost(call: Call) -> tuple[int, float]:
-    return call.prompt_tokens + call.completion_tokens, call.dollars
+    return call.tokens, call.dollars

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
+from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.ledger import Ledger
 from evolve.core.records import BASELINE, JOINT, TRY, UNCAPPED, Candidate, Execution, Idea, number
 from evolve.loop.state import RunState
@@ -65,7 +66,7 @@ def progress(state: RunState, in_flight: Iterable[str], busy: int) -> Progress:
         busy,
         [_describe_running(ledger, ledger.executions[name]) for name in sorted(in_flight, key=number)[:MOST_RUNNING]]
         + [describe_call(ledger, call.id) for call in asking[:MOST_RUNNING]],
-        sum(call.prompt_tokens + call.completion_tokens for call in ledger.calls.values() if call.status != "running"),
+        sum(call.tokens for call in ledger.calls.values() if call.status != "running"),
         run.spec.fitness.objectives[0].name,
         run.verdict.candidate,
         run.verdict.estimate,
@@ -110,7 +111,7 @@ def describe_execution(ledger: Ledger, execution: Execution, fitness: Fitness) -
     what = _subject(ledger, execution)
     if execution.status == "ok":
         metric, metrics = fitness.objectives[0].name, execution.metrics
-        broken = [limit for limit in fitness.limits if limit.metric in metrics and not limit.holds(metrics)]
+        broken = fitness.broken(metrics) if execution.purpose in FULL_PURPOSES else []
         return f"{execution.id} {what}: {metric} {metrics[metric]:.5g}" + "".join(f"; breaks {each}" for each in broken)
     status = execution.status if execution.finished else "lost, and waits to be sent again"
     ending = "no score" if status == "stopped" else status  # its reason says that it was stopped

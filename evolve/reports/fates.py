@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from evolve.core.attempts import FULL_PURPOSES, attempt
-from evolve.core.records import BARRED, TRY, Candidate, Execution, Idea
+from evolve.core.records import BARRED, CRASHED, TRY, Candidate, Execution, Idea
 from evolve.core.text import one_line
 from evolve.core.view import LedgerView
 from evolve.reports import wording
@@ -45,7 +45,6 @@ _BY_STATUS = {
     "screened-out": ("screened out", "A screening stage held it back."),
     "unimplemented": ("not implemented", "It has no usable edit, so it never ran."),
 }
-_CRASHES = ("failed", "timeout")
 
 
 class Fate(NamedTuple):
@@ -85,13 +84,13 @@ class Fates:
         simpler = verdict.simpler
         if simpler and idea not in self._ledger.ideas_in(simpler):
             yield f"Ablation showed no loss without it, so the simpler winner, {simpler}, leaves it out."
-        yield from map(_crash, [each for each in self._own(idea) if each.status in _CRASHES][-1:])
+        yield from map(_crash, [each for each in self._own(idea) if each.status in CRASHED][-1:])
 
     def _untried(self, idea: Idea) -> Iterator[str]:
         step = "implemented" if idea.status == "proposed" and not self._fitness.manual else "executed"
         yield "waiting" if self._goes_on else "not run"
         yield f"It waits to be {step}." if self._goes_on else f"The run ended before it was {step}."
-        yield from map(_crash, [each for each in self._own(idea) if each.status in _CRASHES][-1:])
+        yield from map(_crash, [each for each in self._own(idea) if each.status in CRASHED][-1:])
 
     def _tried(self, idea: Idea, listed: Document) -> tuple[str, ...]:
         if joint := self._only_try(idea):
@@ -101,7 +100,7 @@ class Fates:
                 return "no clear effect" if fate == "crashed" else fate, cause  # the fault may be its partner's
             return *self._measured(idea, listed), self._fault_in_company(idea)
         own = self._own(idea)
-        scored, crashes = [e for e in own if e.status == "ok"], [e for e in own if e.status in _CRASHES]
+        scored, crashes = [e for e in own if e.status == "ok"], [e for e in own if e.status in CRASHED]
         if not scored:
             return self._unscored(own)
         if crashes and not self._is_flaky:
@@ -115,7 +114,7 @@ class Fates:
         last = own[-1] if own else None
         if last and not last.finished and self._goes_on:
             return "running", f"Execution {last.id} is trying it."
-        if ended := [each for each in own if each.status in (*_CRASHES, "stopped")]:
+        if ended := [each for each in own if each.status in (*CRASHED, "stopped")]:
             last = ended[-1]
             return (
                 ("stopped early", f"Execution {last.id}: {last.reason}")
@@ -194,13 +193,13 @@ class Fates:
         return faults
 
     def _fault(self, execution: Execution) -> str | None:
-        return _crash(execution) if execution.status in _CRASHES else self._new_breach(execution)
+        return _crash(execution) if execution.status in CRASHED else self._new_breach(execution)
 
     def _new_breach(self, execution: Execution) -> str | None:
         """A sentence if the execution broke a constraint that its candidate's first parent kept."""
         if execution.status != "ok" or execution.purpose not in FULL_PURPOSES:
             return None
-        for limit in (limit for limit in self._fitness.limits if not limit.holds(execution.metrics)):
+        for limit in self._fitness.broken(execution.metrics):
             parents = self._ledger.candidates[execution.candidate].parents[:1]
             earlier = (e for p in parents for e in self._ledger.executions_of(p) if e.purpose in FULL_PURPOSES)
             if all(limit.holds(each.metrics) for each in earlier if each.status == "ok"):

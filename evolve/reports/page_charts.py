@@ -84,7 +84,7 @@ def _best_so_far(view: View, ran: list[Execution]) -> list[tuple[int, float]]:
     searched = [execution for execution in ran if execution.purpose in SEARCHED]
     steps: list[tuple[int, float]] = []
     for execution in (each for each in searched if each.status == "ok" and not view.ledger.is_barred(each.candidate)):
-        if all(limit.holds(execution.metrics) for limit in view.run.spec.fitness.limits):
+        if not view.run.spec.fitness.broken(execution.metrics):
             score = capped(execution.metrics[name])
             if not steps or sign * score > sign * steps[-1][1]:
                 steps.append((number(execution.id), score))

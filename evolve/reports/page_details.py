@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.patch import diff_text
-from evolve.core.records import BASELINE, JOINT, TRY, Execution
+from evolve.core.records import BASELINE, CRASHED, JOINT, TRY, Execution
 from evolve.core.text import one_line, printable
 from evolve.evaluators.scores.series import CURVE_POINTS
 from evolve.reports import wording
@@ -71,7 +71,7 @@ def _candidate(view: View, candidate: str, limit: int) -> Document:
     added, dropped = view.changes(candidate)
     executions = view.ledger.executions_of(candidate)
     begun = [execution for execution in executions if execution.status != "queued"]
-    telling = [execution for execution in begun if execution.status in ("failed", "timeout")] or begun
+    telling = [execution for execution in begun if execution.status in CRASHED] or begun
     inherited = (
         [idea for idea, _ in view.carried(candidate) if idea not in added] if len(own.edits) < limit / 20 else []
     )
@@ -107,10 +107,8 @@ def _execution(view: View, execution: Execution, limit: int) -> Document:
 
 def _outcome(view: View, execution: Execution, limit: int = LONGEST_TEXT) -> Document:
     if execution.status == "ok":
-        limits = view.run.spec.fitness.limits if execution.purpose in FULL_PURPOSES else ()
-        result = _scores(view, execution.metrics) + "".join(
-            f"; breaks {x}" for x in limits if not x.holds(execution.metrics)
-        )
+        broken = view.run.spec.fitness.broken(execution.metrics) if execution.purpose in FULL_PURPOSES else ()
+        result = _scores(view, execution.metrics) + "".join(f"; breaks {limit}" for limit in broken)
     elif execution.status == "running":
         result = "running" if any(each["id"] == execution.id for each in view.summary["running"]) else "cut off"
     else:

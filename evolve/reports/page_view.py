@@ -7,7 +7,7 @@ from statistics import fmean
 from evolve.core.attempts import FULL_PURPOSES
 from evolve.core.ledger import Ledger
 from evolve.core.objectives import Objective
-from evolve.core.records import BASELINE
+from evolve.core.records import BASELINE, CRASHED
 from evolve.core.stats import capped
 from evolve.core.text import one_line
 from evolve.evaluators.scores.series import CURVE_POINTS, thinned
@@ -74,7 +74,7 @@ class View:
 
     def failure(self, candidate: str) -> str | None:
         """The reason for a candidate's latest failure, or `None` if it has a score or never failed."""
-        failed = [e for e in self.ledger.executions_of(candidate) if e.status in ("failed", "timeout")]
+        failed = [e for e in self.ledger.executions_of(candidate) if e.status in CRASHED]
         return failed[-1].reason or failed[-1].status if failed and candidate not in self.scores else None
 
     def changes(self, candidate: str) -> tuple[list[str], list[str]]:
@@ -103,7 +103,7 @@ class View:
 
     def breaks_a_constraint(self, candidate: str) -> bool:
         ran = (e for e in self.ledger.executions_of(candidate) if e.status == "ok" and e.purpose in FULL_PURPOSES)
-        return not all(limit.holds(execution.metrics) for execution in ran for limit in self.run.spec.fitness.limits)
+        return any(self.run.spec.fitness.broken(execution.metrics) for execution in ran)
 
     def curve(self, execution: str, most: int = CURVE_POINTS) -> Document | None:
         """An execution's first objective at each of its reports, thinned to `most` points. `None` if it has none."""

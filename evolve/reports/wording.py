@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from evolve.core.records import BASELINE
+from evolve.core.records import BASELINE, CRASHED
 from evolve.core.text import one_line
 
 PHASES = {
@@ -167,7 +167,7 @@ def comparison(metric: str, figures: Mapping[str, Any], baseline: float | None) 
 
 
 def baseline_failed(summary: Mapping[str, Any]) -> bool:
-    has_failure = bool(summary["by_status"].keys() & {"failed", "timeout"})
+    has_failure = bool(summary["by_status"].keys() & CRASHED)
     return has_failure and summary["baseline"] is None and summary["status"] not in ("running", "waiting")
 
 

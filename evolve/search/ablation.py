@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from evolve.core.phase import Phase
-from evolve.core.records import BASELINE, Credit, Execution, Gain, Purpose, Verdict
+from evolve.core.records import BASELINE, CRASHED, Credit, Execution, Gain, Purpose, Verdict
 from evolve.core.settings import Settings
 from evolve.core.view import LedgerView
 from evolve.errors import InputError
@@ -68,7 +68,7 @@ def _credits(ledger: LedgerView, fitness: Fitness, winner: str, executions: Sequ
     """An idea without which the winner does not run is entangled."""
     reductions = _reductions(ledger, winner, executions)
     ran = {execution.candidate for execution in executions if execution.status == "ok"}
-    broken = {execution.candidate for execution in executions if execution.status in ("failed", "timeout")}
+    broken = {execution.candidate for execution in executions if execution.status in CRASHED}
     credits = {}
     for idea, reduction in reductions.items():
         if gains := paired(executions, winner, reduction, fitness.objectives[:1]):
@@ -87,8 +87,8 @@ def _as_good(
     """
     fitness = context.fitness
     for execution in (execution for execution in executions if execution.candidate == other):
-        violates = execution.status == "ok" and not all(limit.holds(execution.metrics) for limit in fitness.limits)
-        if violates or execution.status in ("failed", "timeout"):
+        violates = execution.status == "ok" and fitness.broken(execution.metrics)
+        if violates or execution.status in CRASHED:
             return False
     losses = paired(executions, winner, other, fitness.objectives)
     bearable = [context.config.negligible_share * abs(gain.gain) for gain in stake] or [float("inf")] * len(losses)

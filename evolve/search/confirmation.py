@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
-from evolve.core.records import BASELINE, Execution, Gain, Purpose, Verdict, number
+from evolve.core.records import BASELINE, CRASHED, Execution, Gain, Purpose, Verdict, number
 from evolve.core.stats import unpaired_gain
 from evolve.search.context import SearchContext
 from evolve.search.designs import FEWEST_SEEDS, USUAL_SEEDS, Design, Designs
@@ -94,10 +94,9 @@ class Confirmation:
         if not self._evidence.allowed(pick):
             return "carries a banned or flagged idea"
         for execution in (execution for execution in self._executions() if execution.candidate == pick):
-            if execution.status in ("failed", "timeout") and not self._evidence.sound(pick):
+            if execution.status in CRASHED and not self._evidence.sound(pick):
                 return f"failed on seed {execution.seed} ({execution.reason or execution.status})"
-            broken = [limit for limit in self._fitness.limits if not limit.holds(execution.metrics)]
-            if execution.status == "ok" and broken:
+            if execution.status == "ok" and (broken := self._fitness.broken(execution.metrics)):
                 return f"violated {broken[0]} on seed {execution.seed}"
         return None
 

@@ -198,7 +198,7 @@ class Evidence:
             return
         objectives = (sign * capped(metrics[name]) for name, sign in self._fitness.objectives)
         values = (*objectives, *(_room(limit, metrics) for limit in limits))
-        tally.violations += not all(limit.holds(metrics) for limit in limits)
+        tally.violations += bool(self._fitness.broken(metrics))
         if tally.results:
             self.repeated.add(execution.candidate)
             columns = zip(self.varies, values, tally.results[0][1], strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from evolve.core.objectives import Objective
 from evolve.core.records import Execution, Gain
 from evolve.core.stats import paired_gain
+from evolve.search.designs import FEWEST_SEEDS
 
 
 def paired(
@@ -17,7 +18,7 @@ def paired(
     """A candidate's gains over another, on the seeds where both ran through. Empty if those are fewer than two."""
     metrics = {(e.candidate, e.seed): e.metrics for e in executions if e.status == "ok"}
     shared = [seed for who, seed in metrics if who == candidate and (reference, seed) in metrics]
-    if len(shared) < 2:
+    if len(shared) < FEWEST_SEEDS:
         return ()
     return tuple(
         paired_gain(

@@ -8,7 +8,7 @@ from collections import Counter
 
 from scipy.special import bdtrc
 
-from evolve.core.records import BASELINE, Execution, number
+from evolve.core.records import BASELINE, CRASHED, Execution, number
 from evolve.core.view import LedgerView
 
 _MOST_FRAGILE = 2  # edits that may explain the intermittent candidates before the scorer is blamed
@@ -56,9 +56,8 @@ class Reliability:
             return 0.0
         if self._rate is None:
             failed, executions = self.counts()
-            firsts = [e.status for e in self._first_on_seed.values() if self.passes[e.candidate]]
-            failed_first = firsts.count("failed") + firsts.count("timeout")
-            self._rate = max(failed / executions, failed_first / max(1, len(firsts)))
+            firsts = [e.status in CRASHED for e in self._first_on_seed.values() if self.passes[e.candidate]]
+            self._rate = max(failed / executions, sum(firsts) / max(1, len(firsts)))
         return self._rate
 
     def excuses(self, failures: int, passes: int) -> bool:

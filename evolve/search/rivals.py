@@ -6,13 +6,13 @@ Nothing is stored: lines are read from the latest ideas and calls, so a resumed 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
 from evolve.core.likeness import Likeness
-from evolve.core.records import BASELINE, TRY, Candidate, Idea, Rival, number
+from evolve.core.records import BASELINE, TRY, Idea, Rival, number
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
@@ -70,7 +70,7 @@ class Rivals:
         ledger = self._ledger
         latest = [ledger.candidates[e.candidate] for e in islice(reversed(ledger.executions.values()), _IN_A_ROW)]
         had_their_turn = all(c.operator == TRY and ledger.rival_host(ledger.ideas_in(c.id)[-1]) for c in latest)
-        return sorted(ready, key=lambda idea: (idea.priority <= 1, bool(ledger.rival_host(idea)) == had_their_turn))
+        return sorted(ready, key=lambda idea: (not idea.is_urgent, bool(ledger.rival_host(idea)) == had_their_turn))
 
     def _tries(self, leader: str) -> list[_Try]:
         """The latest, oldest first."""
@@ -83,13 +83,10 @@ class Rivals:
         for idea in islice(reversed(ledger.ideas.values()), _REMEMBERED):
             source = ledger.calls.get(idea.call or "") or made_by.get(idea.id)
             if source and (host := ledger.candidate_with(source.base or "")):
-                runs = (run for each in self._carriers(idea) for run in ledger.executions_of(each.id))
+                runs = (run for each in ledger.tries_of(idea.id) for run in ledger.executions_of(each.id))
                 is_over = idea.status not in ("proposed", "ready") and all(run.finished for run in runs)
                 tries.append(_Try(number(source.id), host.id, is_over, bool(ledger.rival_host(idea)), idea))
         return sorted(tries, key=lambda each: each.call)
-
-    def _carriers(self, idea: Idea) -> Iterable[Candidate]:
-        return (each for edit in self._ledger.edits_of(idea.id) for each in self._ledger.carriers_introducing(edit.id))
 
     def _lines(self, tries: Sequence[_Try], leader: str) -> dict[str, list[str]]:
         """The candidates of each line that the leader has not come from, oldest first, by the idea at its foot."""
@@ -97,7 +94,7 @@ class Rivals:
         for each in tries:
             if each.idea and each.is_away:
                 grown.setdefault(each.idea.parents[0], set()).update(
-                    [each.host, *(c.id for c in self._carriers(each.idea))]
+                    [each.host, *(c.id for c in self._ledger.tries_of(each.idea.id))]
                 )
         lines, held = {}, set(self._ledger.candidates[leader].edits)
         for foot, members in grown.items():

@@ -82,7 +82,7 @@ class Stages:
 
     def _can_screen(self, idea: Idea, edits: list[Edit]) -> bool:
         """An idea skips screening if a person added it, if it has had a full execution, or if its program is known."""
-        carriers = [candidate for edit in edits for candidate in self._ledger.carriers_introducing(edit.id)]
+        carriers = self._ledger.tries_of(idea.id)
         executions = (execution for candidate in carriers for execution in self._ledger.executions_of(candidate.id))
         known = self._ledger.candidate_with(edits[-1].after)
         return (

@@ -45,7 +45,7 @@ def space_of(context: SearchContext, candidates: Iterable[str]) -> VariableSpace
 
 def is_starter(idea: Idea) -> bool:
     """Whether it came with the task, and no person has asked for it since."""
-    return idea.origin == "starter" and idea.priority <= 1
+    return idea.origin == "starter" and not idea.is_urgent
 
 
 def hope(idea: Idea) -> float:

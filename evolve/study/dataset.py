@@ -62,7 +62,7 @@ def _clearly_better(ledger: Ledger, spec: TaskSpec, chosen: Attempt, rejected: A
 
 
 def _feasible(spec: TaskSpec, tried: Attempt) -> bool:
-    return all(limit.holds(tried.execution.metrics) for limit in spec.fitness.limits)
+    return not spec.fitness.broken(tried.execution.metrics)
 
 
 def _attempts(ledger: Ledger, spec: TaskSpec) -> list[Attempt]:

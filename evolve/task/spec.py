@@ -1,6 +1,7 @@
 """The keys of `evolve.toml`. docs/tasks.md explains them to users."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -139,6 +140,10 @@ class Fitness(Section):
     @cached_property
     def limits(self) -> tuple[Constraint, ...]:
         return tuple(Constraint.parse(text) for text in self.constraints)
+
+    def broken(self, metrics: Mapping[str, float]) -> list[Constraint]:
+        """The constraints that a full execution with these metrics breaks. A missing metric breaks its constraint."""
+        return [limit for limit in self.limits if not limit.holds(metrics)]
 
     @cached_property
     def required(self) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ class Evolution(Strategy):
         if state.left <= last and not all_will_run and self._is_trying_an_idea():
             return  # the last executions combine the best ideas, so they wait for this one's result
         tight = all_will_run and state.left <= owed + last  # there is room only for the ideas that must run
-        yield from self.trials.first((idea for idea in state.ready if idea.priority > 1), base)
+        yield from self.trials.first((idea for idea in state.ready if idea.is_urgent), base)
         if not tight:
             yield from self._probe(state, base)
             yield from self._retry(state)
