@@ -8,5 +8,6 @@ ranks the candidates. One of the `strategies` then proposes a new idea's first e
 
 At the end, `closing` has `pruning` drop the idle ideas and `confirmation` test what is left, in one of the `designs`.
 `credit` and `shares` estimate what each idea added, and `ablation` measures that.
-The numbers that tune these decisions are in `config`.
+The numbers that tune these decisions are in `config`. The surrogate, screening and early stopping are in `evaluators`,
+and each has its own at the top of its module.
 """

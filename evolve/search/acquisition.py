@@ -33,7 +33,7 @@ class Acquisition:
         self._population = population
         self._optimism = optimism
         space = population.space
-        pending = space.inputs(space.encode([candidate for candidate in in_flight if space.holds(candidate)][-32:]))
+        pending = space.inputs(space.encode(list(filter(space.holds, in_flight))[-config.most_pending :]))
         best = space.inputs(population.genomes.take(population.contenders[:1]))
         self._forecasts = [_Forecast(model, pending, best) for model in population.models]
         spreads = population.levels.std(axis=0) + 1e-9
@@ -43,7 +43,8 @@ class Acquisition:
         self._front_and_pending = np.vstack([self._front, expected])
         self._effect = population.models[0].variances.effect ** 0.5
         self._noise = 0.0 if population.exact[0] else population.models[0].variances.noise
-        # A repeat of the best candidate can clear up only its own part of the doubt between it and the second.
+        # A repeat of the best candidate is valued by how it could change the order of the top two. It measures only
+        # one of them, so it resolves at most half the variance of their difference.
         second = population.contenders[:2][-1:]
         between = float(self._forecasts[0].predict(space.inputs(population.genomes.take(second)))[1][0])
         variance = min(float(self._forecasts[0].best_variance), between**2 / 2)
@@ -61,7 +62,8 @@ class Acquisition:
         lead = lead - self._config.change_cost * self._effect * changes - self._population.rent * sizes
         # The best candidate cannot gain on itself, but a repeat may show that the second is better.
         lead[changes == 0], resolved[changes == 0] = self._lapse
-        promise = expected_improvement(lead, (0.5 + self._config.widening * self._optimism) * resolved) + 1e-3 * lead
+        widening = self._config.least_widening + self._config.widening * self._optimism
+        promise = expected_improvement(lead, widening * resolved) + 1e-3 * lead  # the last term breaks ties
         safety = 1 - self._population.failures.risk(inputs)
         rooms = [limit.room(inputs) for limit in self._population.limits]
         if not self._population.feasible:

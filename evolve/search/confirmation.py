@@ -11,10 +11,6 @@ from evolve.search.designs import FEWEST_SEEDS, USUAL_SEEDS, Design, Designs
 from evolve.search.pairing import paired
 from evolve.search.proposals import Round, alternating
 
-# A long round is looked at after so many pairs, and ends there if the gain is clear or absent. Each look is another
-# chance for luck, so it must pass a stricter interval, which is then the one that is reported.
-_LOOKS, _STRICT = (5, 11), 0.98
-_EARLIER = 2  # scores of the baseline from the search. With more, a drift of the machine could pass for a gain.
 _SLOWER, _NOTICEABLE_SECONDS = 3, 2.0  # a winner that takes so many times as long, and so much longer, gets a note
 
 
@@ -23,8 +19,8 @@ class Confirmation:
 
     def __init__(self, context: SearchContext, designs: Designs) -> None:
         self._ledger, self._evidence, self._fitness = context.ledger, context.evidence, context.fitness
-        self._designs = designs
-        self._looks = () if context.settings.confirm_share else _LOOKS
+        self._designs, self._config = designs, context.config
+        self._looks = () if context.settings.confirm_share else context.config.looks
 
     @property
     def rounds(self) -> int:
@@ -149,12 +145,12 @@ class Confirmation:
         return replace(verdict, held_out=gains[0], notes=verdict.notes + doubt)
 
     def _next_look(self, done: int, seeds: int) -> int:
-        """A look is worth its wait only if it could save as many pairs as it takes."""
+        """After how many pairs the gain is next tested. A look counts only within the first half of the `seeds`."""
         return next((look for look in self._looks if done < look <= seeds / 2), seeds)
 
     def _strict(self, candidate: str) -> tuple[Gain, ...]:
         """The gains with the stricter interval, if the round stands at a look and passes it."""
-        gains = paired(self._executions(), candidate, BASELINE, self._fitness.objectives, _STRICT)
+        gains = paired(self._executions(), candidate, BASELINE, self._fitness.objectives, self._config.look_confidence)
         return gains if gains and gains[0].seeds in self._looks and gains[0].interval[0] > 0 else ()
 
     def _gains(self, candidate: str) -> tuple[Gain, ...]:
@@ -178,7 +174,8 @@ class Confirmation:
 
     def _earlier(self) -> list[Execution]:
         """The baseline's first scores. Later ones would not do, since a lucky baseline is repeated more often."""
-        return [e for e in self._ledger.executions_of(BASELINE) if (e.purpose, e.status) == ("search", "ok")][:_EARLIER]
+        scored = [e for e in self._ledger.executions_of(BASELINE) if (e.purpose, e.status) == ("search", "ok")]
+        return scored[: self._config.earlier_baselines]
 
     def _executions(self, purpose: Purpose = "confirmation") -> Sequence[Execution]:
         """Those of the latest round."""

@@ -19,11 +19,6 @@ from evolve.operators.genome import Gene, Genomes, Mask
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
-# An effect's interval reaches this many times further from zero than toward it. The best ideas often owe their size
-# to another idea, and noise hides that from the surrogate.
-_LONG_TAIL = 1.6
-_NEAR_THE_TOP = 0.9  # of the best candidate's gain
-
 
 class CreditAssignment:
     def __init__(self, context: SearchContext, builder: ProgramBuilder) -> None:
@@ -68,12 +63,13 @@ class CreditAssignment:
             mask[[space.columns[root] for root in roots]] = False
         flipped = space.inputs(Genomes(masks, reference.positions.repeat(len(masks), axis=0)))
         inside = reference.masks[0, columns]
-        views = {m: _contrasts(m, space.inputs(reference), flipped, columns, inside, exact) for m in (straight, bent)}
+        whole, tail = space.inputs(reference), self._config.long_tail
+        views = {m: _contrasts(m, whole, flipped, columns, inside, exact, tail) for m in (straight, bent)}
         # Undoing a bent warp can blow an interval's end up, far beyond anything that the run has seen.
         most = 2 * np.ptp([score for row in seen.scores for score in row])
         ends = np.hstack([views[straight], np.clip(views[bent], -most, most)])
         effects = np.clip(views[bent][:, 0], -most, most)
-        is_late = _tested_near_the_top(population, best)[columns]
+        is_late = _tested_near_the_top(population, best, self._config.near_the_top)[columns]
         ends[is_late, : ends.shape[1] // 2] = effects[is_late, None]
         for column, roots, effect, span in zip(columns, alternatives, effects.tolist(), ends.tolist(), strict=True):
             root, replaces = space.roots[column], tuple(map(self._genes.idea, roots))
@@ -117,20 +113,21 @@ class CreditAssignment:
         return Credit(idea, "estimated", change, change - reach, change + reach)
 
 
-def _tested_near_the_top(population: Population, best: str) -> Mask:
-    """The ideas that some candidates nearly as good as the best had, and others lacked."""
+def _tested_near_the_top(population: Population, best: str, share: float) -> Mask:
+    """Among the candidates with this share of the best one's gain, the ideas that some had and others lacked."""
     gains = np.array([population.gain(row) for row in range(len(population.candidates))])
     reached = gains[population.rows[best]] if best in population.rows else 0.0
-    near = population.genomes.masks[(gains >= _NEAR_THE_TOP * reached) & (reached > 0)]
+    near = population.genomes.masks[(gains >= share * reached) & (reached > 0)]
     return np.asarray(near.any(axis=0) & ~near.all(axis=0))
 
 
 def _contrasts(
-    model: Surrogate, best: Inputs, flipped: Inputs, columns: NDArray[np.intp], inside: Mask, exact: bool
+    model: Surrogate, best: Inputs, flipped: Inputs, columns: NDArray[np.intp], inside: Mask, exact: bool, tail: float
 ) -> Floats:
     """For each of these columns: its effect on the best candidate, and then the ends of two intervals.
 
-    The first is the surrogate's own. It is too low for the best ideas, which the second allows for.
+    The first is the surrogate's own, whose prior shrinks large effects. The second undoes that shrinkage and, for a
+    noisy score, reaches `tail` times further from zero than toward it.
     """
     signs = np.where(inside, -1.0, 1.0)
     differences = model.differences(flipped, best)
@@ -138,7 +135,7 @@ def _contrasts(
     # Where the score is exact, the model's noise is what it fails to explain.
     own, wider = (Z95 * np.sqrt(each + exact * model.variances.noise) for each in (differences.variance, variances))
     changes = differences.mean[:, None] + own[:, None] * [0, -1, 1]
-    reaches = (wider * np.sign(means))[:, None] * [-1, 1 if exact else _LONG_TAIL]
+    reaches = (wider * np.sign(means))[:, None] * [-1, 1 if exact else tail]
     changes = np.hstack([changes, signs[:, None] * (means[:, None] + reaches)])
     level = float(model.mean(best)[0])
     scores = np.vectorize(model.warp.back, otypes=[float])(level + changes)

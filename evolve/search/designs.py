@@ -16,8 +16,6 @@ from evolve.search.context import SearchContext
 USUAL_SEEDS = 3  # fewer confirm only an exact score
 FEWEST_SEEDS = 2  # fewer give no interval
 _SHORT_REACH = 2.6  # about how far the short design's interval reaches, in standard deviations of one score
-# Three pairs give so wide an interval that a large gain may not show, so a larger budget buys more held-out ones.
-_AMPLE_PAIRS, _EXECUTIONS_FOR_A_PAIR = 5, 24
 
 
 class Design(NamedTuple):
@@ -55,7 +53,8 @@ class Designs:
         """The short design, and then the paired ones that fit into so many executions, smallest first."""
         paired = (Design(seeds, True) for seeds in range(USUAL_SEEDS, self.most_seeds(budget) + 1))
         if self._evidence.reliability.flaky and not self._settings.confirm_share:
-            room = min(room, budget // 3)  # a pair is lost if either side fails, which makes pairs dear
+            # A pair is lost if either side fails, which makes pairs dear.
+            room = min(room, budget // self._config.flaky_every)
         return [SHORT, *(design for design in paired if self.cost(design) <= room)]
 
     def choose(self, outlook: Outlook, budget: int, room: int, use_up: bool = False) -> Design:
@@ -81,15 +80,16 @@ class Designs:
         needed = design.executions + 2 * self.held_out_seeds(design.seeds)
         if not self._evidence.reliability.flaky:
             return needed
-        # The rate is known only roughly, and a confirmation that runs out of executions wastes the whole run.
-        passing = max(0.5, 0.9 - self._evidence.reliability.rate) ** (1 + design.paired)
+        # This errs on the high side, since a confirmation that runs out of executions wastes the whole run.
+        passing = max(0.5, 1 - self._config.flaky_margin - self._evidence.reliability.rate) ** (1 + design.paired)
         padded = ceil((needed + 3 * sqrt(needed * (1 - passing))) / passing)
-        return padded if design.paired else max(needed, min(padded, self._settings.executions // 3))
+        most = self._settings.executions // self._config.flaky_every
+        return padded if design.paired else max(needed, min(padded, most))
 
     def held_out_seeds(self, seeds: int) -> int:
         """The pairs of the held-out check that follows a confirmation on so many seeds."""
         if not self._has_held_out:
             return 0
         is_tight = self._settings.executions < 3 + SHORT.executions + 2 * USUAL_SEEDS
-        ample = min(_AMPLE_PAIRS, self._settings.executions // _EXECUTIONS_FOR_A_PAIR)
+        ample = min(self._config.held_out_pairs, self._settings.executions // self._config.held_out_pair_every)
         return FEWEST_SEEDS if is_tight or self._evidence.exact else max(USUAL_SEEDS, seeds // 2, ample)

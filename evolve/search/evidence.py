@@ -68,7 +68,7 @@ class Evidence:
         self.searches = 0  # how many executions had the purpose "search"
         self.last_search = 0  # the number of the latest of them
         self.since_try = 0  # how many of them came after the latest that tried a new edit
-        self.reliability = Reliability(ledger)
+        self.reliability = Reliability(ledger, config)
         self.rounds: dict[tuple[str, int], list[str]] = {}  # executions, by purpose and round
 
     def follow(self) -> None:

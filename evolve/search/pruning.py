@@ -17,9 +17,6 @@ from evolve.search.population import Population
 from evolve.search.proposals import NewCandidate
 
 PRUNE = "prune"  # the operator of the candidate that this makes
-_SURPRISE = 3.0  # standard errors by which a candidate's own scores must fall short to overrule the estimates
-_VISIBLE = 4.0  # standard deviations of the noise, beyond which an estimated loss is not put down to luck
-_IDLE_PRIOR = 2.0  # made-up ideas that do nothing, which are added to the run's own
 
 
 class Pruning:
@@ -70,7 +67,7 @@ class Pruning:
         for objective, model in enumerate(population.models):
             own = model.warp.forward(np.array(tally.scores(objective))).mean()
             error = ((model.variances.noise + model.variances.seed) / len(tally.results)) ** 0.5
-            if own < population.levels[self._row, objective] - _SURPRISE * error:
+            if own < population.levels[self._row, objective] - self._config.surprise * error:
                 return False
         return self._costs_little(population.genomes.masks[row], allowance)
 
@@ -79,13 +76,15 @@ class Pruning:
         population = self._population
         both = Genomes(np.vstack([self._genome.masks, mask]), self._genome.positions.repeat(2, axis=0))
         inputs = population.space.inputs(both)
-        is_visible = [-np.diff(m.mean(inputs))[0] > _VISIBLE * m.variances.noise**0.5 for m in population.models]
+        visible = self._config.visible_loss
+        is_visible = [-np.diff(m.mean(inputs))[0] > visible * m.variances.noise**0.5 for m in population.models]
         return not ((self._loss(mask) > allowance) | (is_visible & ~self._exact)).any()
 
     def _allowance(self, share: float) -> Floats:
-        """This share of the gain, but no more than the noise: a quiet score proves even a small effect."""
+        """The loss that may be accepted: this share of the gain, or less if the noise is low enough to prove it."""
         noises = np.sqrt([model.variances.noise for model in self._population.models])
-        return np.asarray(np.minimum(self._in_levels(share), np.where(self._exact, 1, 1.5) * noises))
+        most = np.where(self._exact, 1, self._config.loss_in_noise) * noises
+        return np.asarray(np.minimum(self._in_levels(share), most))
 
     def _in_levels(self, share: float) -> Floats:
         """How far the best candidate's level would fall with the loss of this share of the gain."""
@@ -145,16 +144,16 @@ class Pruning:
                 # An idea that was barely measured has not been shown to be idle, so it keeps the surrogate's estimate.
                 unknown = np.minimum(1, variances / (2 * model.variances.noise))
                 least = np.where(mask[columns], unknown * signs * differences.mean, -np.inf)
-                effects = np.maximum(shrunk(effects, variances), least)
+                effects = np.maximum(shrunk(effects, variances, self._config.idle_prior), least)
             worths[columns, objective] = effects
         return worths
 
 
-def shrunk(effects: Floats, variances: Floats) -> Floats:
+def shrunk(effects: Floats, variances: Floats, idle: float) -> Floats:
     """The posterior means of noisy effects, under a prior that is learned from them (adaptive shrinkage).
 
     The prior is a mixture of a spike at zero and of normal distributions of many widths. Its weights are fitted by
-    expectation-maximisation, with a few made-up ideas that do nothing, so that a doubtful effect counts as none.
+    expectation-maximisation, with `idle` made-up ideas that do nothing, so that a doubtful effect counts as none.
     """
     narrowest = np.median(variances) + 1e-18
     widths = np.r_[0, np.geomspace(narrowest, max(4 * narrowest, 2 * np.max(effects**2)), 10)]
@@ -164,5 +163,5 @@ def shrunk(effects: Floats, variances: Floats) -> Floats:
     weights = np.ones(len(widths))
     for _ in range(100):
         belongs = densities * weights / (densities @ weights)[:, None]
-        weights = belongs.sum(axis=0) + _IDLE_PRIOR * (widths == 0) + 1e-9
+        weights = belongs.sum(axis=0) + idle * (widths == 0) + 1e-9
     return np.asarray(effects * (belongs * widths / totals).sum(axis=1))

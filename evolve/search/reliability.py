@@ -10,15 +10,12 @@ from scipy.special import bdtrc
 
 from evolve.core.records import BASELINE, CRASHED, Execution, number
 from evolve.core.view import LedgerView
-
-_MOST_FRAGILE = 2  # edits that may explain the intermittent candidates before the scorer is blamed
-_UNLIKELY = 0.01  # a candidate is blamed for failures that the scorer alone would cause less often than this
-_LEAST_RATE = 0.2  # that is assumed of a flaky scorer, so that every idea gets at least three executions
+from evolve.search.config import SearchConfig
 
 
 class Reliability:
-    def __init__(self, ledger: LedgerView) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: LedgerView, config: SearchConfig) -> None:
+        self._ledger, self._config = ledger, config
         self.passes: Counter[str] = Counter()  # by candidate
         self.failures: dict[str, list[Execution]] = {}
         self.intermittent: set[str] = set()
@@ -39,7 +36,7 @@ class Reliability:
         if self.passes[candidate] and candidate in self.failures and candidate not in self.intermittent:
             self.intermittent.add(candidate)
             self.suspects = set() if BASELINE in self.intermittent else self._cover()
-            self.flaky = not 0 < len(self.suspects) <= _MOST_FRAGILE
+            self.flaky = not 0 < len(self.suspects) <= self._config.most_fragile
 
     def counts(self) -> tuple[int, int]:
         """The failures and all the executions of the candidates that are known to work."""
@@ -62,7 +59,8 @@ class Reliability:
 
     def excuses(self, failures: int, passes: int) -> bool:
         """Whether the scorer could have caused so many failures of one candidate."""
-        return self.flaky and bdtrc(failures - 1, failures + passes, max(self.rate, _LEAST_RATE)) > _UNLIKELY
+        rate = max(self.rate, self._config.least_flaky_rate)
+        return self.flaky and bdtrc(failures - 1, failures + passes, rate) > self._config.unlikely_failures
 
     def _cover(self) -> set[str]:
         unexplained = [{idea.id for idea in self._ledger.ideas_in(candidate)} for candidate in self.intermittent]

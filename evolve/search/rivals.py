@@ -16,10 +16,6 @@ from evolve.core.records import BASELINE, TRY, Idea, Rival, number
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
-_REMEMBERED = 240  # ideas, and calls
-_SHARED = 10  # the latest tries, of which rivals get their share
-_IN_A_ROW = 3  # executions of rivals' ideas, after which one of the leader's goes first
-
 
 class _Try(NamedTuple):
     call: int
@@ -39,12 +35,12 @@ class Rivals:
     def next(self, population: Population, leader: str, left: int) -> Rival | None:
         """The rival that the next idea should be written on. `None` if it is the leader's turn."""
         config, tries = self._config, self._tries(leader)
-        away = sum(each.is_away for each in tries[-_SHARED:]) / _SHARED
+        away = sum(each.is_away for each in tries[-config.share_window :]) / config.share_window
         if not population.feasible or away >= config.rising_share:
             return None
         scores = {each: self._sign * population.estimate(each) for each in (BASELINE, leader, *population.ranking)}
         # The surrogate takes what it cannot explain for noise, and it explains little of a second approach.
-        noise = min(population.noise or 0.0, 3 * self._evidence.noise(scores))
+        noise = min(population.noise or 0.0, config.noise_cap * self._evidence.noise(scores))
         margin = max(noise, config.least_progress * abs(scores[leader] - scores[BASELINE]))
         lines = self._lines(tries, leader)
         heads = {self._head(line, margin): foot for foot, line in lines.items()}
@@ -68,19 +64,20 @@ class Rivals:
         After a few in a row the leader's go first, or they would wait for as long as rivals keep coming.
         """
         ledger = self._ledger
-        latest = [ledger.candidates[e.candidate] for e in islice(reversed(ledger.executions.values()), _IN_A_ROW)]
+        executions = islice(reversed(ledger.executions.values()), self._config.rivals_in_a_row)
+        latest = [ledger.candidates[execution.candidate] for execution in executions]
         had_their_turn = all(c.operator == TRY and ledger.rival_host(ledger.ideas_in(c.id)[-1]) for c in latest)
         return sorted(ready, key=lambda idea: (not idea.is_urgent, bool(ledger.rival_host(idea)) == had_their_turn))
 
     def _tries(self, leader: str) -> list[_Try]:
         """The latest, oldest first."""
         ledger, tries, made_by = self._ledger, [], {}
-        for call in islice(reversed(ledger.calls.values()), _REMEMBERED):
+        for call in islice(reversed(ledger.calls.values()), self._config.tries_remembered):
             if call.kind == "operator" and call.idea:
                 made_by[call.idea] = call
             elif call.kind == "operator" and (host := ledger.candidate_with(call.base or "")):
                 tries.append(_Try(number(call.id), host.id, call.status != "running", host.id != leader))
-        for idea in islice(reversed(ledger.ideas.values()), _REMEMBERED):
+        for idea in islice(reversed(ledger.ideas.values()), self._config.tries_remembered):
             source = ledger.calls.get(idea.call or "") or made_by.get(idea.id)
             if source and (host := ledger.candidate_with(source.base or "")):
                 runs = (run for each in ledger.tries_of(idea.id) for run in ledger.executions_of(each.id))

@@ -11,8 +11,6 @@ from itertools import islice
 from evolve.search.context import SearchContext
 from evolve.search.proposals import Execute, Proposal
 
-_REMEMBERED = 4  # the latest executions that are looked at, as a multiple of a seed's uses
-
 
 def on_shared_seed(context: SearchContext, proposal: Proposal) -> Proposal:
     """The proposal with a seed of earlier executions, unless it has to have a new one."""
@@ -20,7 +18,7 @@ def on_shared_seed(context: SearchContext, proposal: Proposal) -> Proposal:
     if not isinstance(proposal, Execute) or proposal.seed is not None or context.evidence.exact:
         return proposal
     searches = (execution for execution in reversed(ledger.executions.values()) if execution.purpose == "search")
-    latest = list(islice(searches, _REMEMBERED * most))
+    latest = list(islice(searches, context.config.seeds_remembered * most))
     uses = Counter(execution.seed for execution in latest)
     candidate = proposal.candidate
     known = ledger.candidates[candidate] if isinstance(candidate, str) else ledger.candidate_with(candidate.snapshot.id)

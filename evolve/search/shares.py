@@ -16,8 +16,6 @@ from evolve.operators.variables import VariableSpace
 from evolve.search.context import SearchContext
 from evolve.search.population import Population
 
-_MOST_SETS = 2000  # that the surrogate is asked about; beyond that, the orders are sampled
-
 
 def shares(context: SearchContext, population: Population, winner: str, gain: float | None) -> dict[str, float]:
     """By idea. They add up to `gain`, which is the measured one, or without it to the surrogate's estimate."""
@@ -28,7 +26,7 @@ def shares(context: SearchContext, population: Population, winner: str, gain: fl
     carried = (gene.root for candidate in candidates for gene in context.genes.of(candidate))
     space = VariableSpace(context.genes, [*roots, *carried], context.assignment)
     model = Surrogate.fit(space.inputs(space.encode(candidates)), seen)
-    turns = _orders(len(roots))  # for each order, when each idea comes in
+    turns = _orders(len(roots), context.config.shapley_sets)  # for each order, when each idea comes in
     sets = space.encode([winner]).take(np.zeros(len(turns) * (len(roots) + 1), np.intp))
     present = turns[:, None] < np.arange(len(roots) + 1)[:, None]
     sets.masks[:, [space.columns[root] for root in roots]] = present.reshape(-1, len(roots))
@@ -40,11 +38,11 @@ def shares(context: SearchContext, population: Population, winner: str, gain: fl
     return dict(zip(map(context.genes.idea, roots), values.tolist(), strict=True))
 
 
-def _orders(ideas: int) -> np.ndarray:
+def _orders(ideas: int, most_sets: int) -> np.ndarray:
     """A sample holds each order's reverse too, which makes it exact where ideas interact only in pairs."""
-    if ideas < 10 and factorial(ideas) * ideas <= _MOST_SETS:
+    if ideas < 10 and factorial(ideas) * ideas <= most_sets:
         return np.array(list(permutations(range(ideas))))
-    drawn = np.random.default_rng(0).random((max(1, _MOST_SETS // ideas // 2), ideas)).argsort(axis=1)
+    drawn = np.random.default_rng(0).random((max(1, most_sets // ideas // 2), ideas)).argsort(axis=1)
     return np.vstack([drawn, ideas - 1 - drawn])
 
 

@@ -61,5 +61,6 @@ def _elite(context: SearchContext, candidates: list[str]) -> list[str]:
         return sorted(candidates, key=evidence.shortfall)[: context.config.elite]
     noises = [evidence.noise(feasible, column) for column in range(objectives)]
     tallies = (evidence.tallies[candidate] for candidate in feasible)
-    floors = [[t.mean(c) - 3 * noise / sqrt(len(t.results)) for c, noise in enumerate(noises)] for t in tallies]
-    return [feasible[row] for row in survivors(floors, context.config.elite)]
+    margins = [context.config.elite_caution * noise for noise in noises]
+    cautious = [[t.mean(c) - margin / sqrt(len(t.results)) for c, margin in enumerate(margins)] for t in tallies]
+    return [feasible[row] for row in survivors(cautious, context.config.elite)]
