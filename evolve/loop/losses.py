@@ -60,7 +60,10 @@ class PatientSchedule(Schedule):
             self._strikes[waiting] = self._strikes.get(waiting, 0) + 1
 
     def _new(self, ideas_coming: bool) -> Execution | None:
-        """An execution that an earlier resume sent in vain has to wait, or it could stop every resume the same way."""
+        """One that was lost too often before a resume, and never ran through, waits until another has succeeded.
+
+        Otherwise it could kill the workers at the start of every resume.
+        """
         while execution := super()._next(ideas_coming):
             if execution.attempts <= ATTEMPTS or self._has_run_before(execution):
                 return execution
@@ -76,7 +79,8 @@ class PatientSchedule(Schedule):
         waiting = sorted((self.ledger.executions[each] for each in self._lost_at), key=lambda each: each.attempts)
         chosen = next(filter(self._has_run_before, waiting), None)
         if chosen is None and all(each.id in self._strikes for each in waiting):
-            # Each was lost once while the workers worked. A second proof is not worth more of the budget.
+            # Each was lost again after another execution ran through. So one gets a last try, and no execution of
+            # the baseline is spent on testing the workers first.
             chosen = waiting[0]
             self._strikes[chosen.id] = STRIKES
         if chosen is None and self._search.can_spare_one():

@@ -14,7 +14,7 @@ from evolve.core.records import Call
 from evolve.core.settings import Model
 from evolve.loop.schedule import ATTEMPTS
 
-# An allowance covers this many times what an execution usually costs, and this many reply limits on top.
+# An allowance is this multiple of an execution's usual cost plus one reply of the greatest length.
 _HEADROOM = 5
 _FIRST_SHARE = 0.25  # of what is left, while nothing is known of that cost
 _RECENT = 10  # executions, of which the dearest gives the usual cost

@@ -24,7 +24,7 @@ _MEASURED = (
 
 
 class Schedule:
-    """The only part of the loop that writes candidates and executions.
+    """Records what a planner proposes, so that the planner itself writes nothing.
 
     Executions that an earlier process left running are sent again, unless `is_under_way` says that they still are.
     """

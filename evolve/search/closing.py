@@ -68,13 +68,16 @@ class Closing:
         return self.confirmation.go_on(self._room(), most) if self.confirmation.current else None
 
     def _is_unpruned(self) -> bool:
-        """Whether the search ended before its last executions, and one can be spared."""
+        """Whether to prune once before confirming: the search stopped before it could, and an execution is spare."""
         latest = self._ledger.candidates[self._ledger.executions[f"e{self._evidence.last_search}"].candidate]
         has_room = self._budget.executions_left > self.designs.cost(SHORT)
         return has_room and latest.operator != PRUNE and not self.confirmation.current
 
     def _next_design(self, population: Population, is_spent: bool) -> Design | None:
-        """That of a new round. One is due at first, after a pick was disqualified, and after a short one in doubt."""
+        """The design of the next confirmation round, or `None` if none is due.
+
+        One is due at first, after a round's candidate was disqualified, and after a short round left a gain in doubt.
+        """
         confirmation, designs, room = self.confirmation, self.designs, self._room()
         # A paired round may end early, so it is planned with all the seeds that it may need.
         longest = designs.within(self.expected, room)[-1]
@@ -88,7 +91,7 @@ class Closing:
         return Design(seeds, paired=False) if seeds >= FEWEST_SEEDS else None
 
     def _room(self) -> int:
-        """The executions that are left, and that there is time for. A first round gets its least in any case."""
+        """The executions that both budget and time allow. The first round gets the short design even without time."""
         least = 0 if self.confirmation.current else self.designs.cost(SHORT)
         return min(self._budget.executions_left, max(self.expected - self._ledger.spent, least))
 

@@ -148,7 +148,8 @@ class Population:
         tallies = [self._evidence.tallies[candidate] for candidate in self.candidates]
         scores = [tally.scores(column) or [tally.bound or 0.0] for tally in tallies]
         kept = floored(scores) if floor else scores
-        # A bound or a floor owes nothing to its seed. It is put on the commonest, where no luck can explain it away.
+        # A stopped execution's bound, or a score raised to the floor, is no real measurement. It is assigned to the
+        # most used seed, so that the surrogate cannot blame it on an unlucky one.
         usual = mode(seed for tally in tallies for seed in tally.seeds())
         rows = zip(tallies, scores, kept, strict=True)
         seeds = [tally.seeds() if tally.results and old == new else [usual] for tally, old, new in rows]
@@ -188,7 +189,7 @@ class Population:
                 yield member, member.parents[0]
 
     def _hold_back_ties(self) -> None:
-        """The surrogate lends a new idea some of the others' gains, even one that left its parent's score as it was."""
+        """A child that scored exactly as its parent did may not rank above it, whatever the surrogate estimates."""
         tallies, rows, cautious = self._evidence.tallies, self.rows, self._cautious
         for child, parent in self._children():
             if child.id in rows and tallies[child.id].ties_with(tallies[parent]):

@@ -166,7 +166,8 @@ class Search:
     def reserve(self) -> int:
         """The executions that are set aside for confirmation and the held-out check.
 
-        Unless the user set a share, they give way to the ideas that must run, and to combining those afterwards.
+        Unless the user set a share, this shrinks, down to the short design, so that the ideas which must run still
+        fit, and so do the last children that combine them.
         """
         population = self._refitter.follow()
         room, last = self._budget.executions_left, self._config.last_executions
@@ -213,7 +214,8 @@ class Search:
                     yield on_shared_seed(self._context, Execute(pruned))
             if left > 0 and self._evidence.vetted(self._strategy.base(population)):
                 yield from self._choose(population, left, ideas_coming)
-        is_too_late = left <= min(1, self._ledger.count("tried"))  # to wait for an idea; the first is always awaited
+        # With one execution left, the search stops waiting for new ideas, unless none has been tried yet.
+        is_too_late = left <= min(1, self._ledger.count("tried"))
         if not self._busy() and not self.audits_wanted() and (is_too_late or not ideas_coming):
             self.wind_down(Stop.SPENT if left <= 1 else Stop.EXHAUSTED)
 

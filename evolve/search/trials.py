@@ -101,7 +101,7 @@ class Trials:
         return idea.status == "tried" and not any(c.id in waiting for c in self._ledger.carriers_introducing(root))
 
     def _cannot_import(self, root: str) -> bool:
-        """No seed cures that. Nor does another idea, if the edit was written without any."""
+        """Whether it was written on the baseline and failed to import. No other seed or host would help then."""
         own = (c for c in self._evidence.crashed[root] if self._ledger.candidates[c].operator != JOINT)
         reasons = (e.reason or "" for c in own for e in self._ledger.executions_of(c))
         is_alone = self._ledger.edits[root].before == self._ledger.candidates[BASELINE].snapshot

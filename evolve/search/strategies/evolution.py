@@ -52,9 +52,10 @@ class Evolution(Strategy):
             yield from self.trials.again(state.population.ranking)
 
     def optional(self, population: Population) -> list[Idea]:
-        """Of the starter ideas that set one thing, only the first is owed an execution, and those expected to work.
+        """The starter ideas that may be skipped. With an ample budget there are none.
 
-        With an ample budget, they all are.
+        Among ideas that set the same variable, one must run only if its `Chance:` is over a half, or if it is the
+        first and none has been tried.
         """
         space = population.space
         if not space.siblings or self._context.settings.executions >= self.config.ample_budget * len(self.ledger.ideas):
