@@ -1,6 +1,5 @@
 """Runs work on Ray: on a cluster if the settings name one, and otherwise on a Ray of its own."""
 
-import json
 import os
 import secrets
 import time
@@ -11,14 +10,13 @@ from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError, RayTaskError
-from ray.experimental import internal_kv
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evolve.core.jobs import Interim, Job, Outcome, Reply, Request, Result, Work
 from evolve.core.settings import Settings
 from evolve.core.text import one_line
 from evolve.executors.executor import Executor
-from evolve.executors.ray import remote
+from evolve.executors.ray import interims, remote
 from evolve.executors.ray.cluster import connected, no_room, slots, slots_by_node
 from evolve.executors.worker import with_login
 from evolve.task.task import Task
@@ -61,7 +59,7 @@ class RayExecutor(Executor):
             # A node that cannot run anything is always free, so Ray would send the job straight back to it.
             function = function.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True))
         scorer = self._scorer if isinstance(work, Job) and work.allowance else None
-        reference = function.remote(self._task, work, (self._prefix + name).encode(), scorer)
+        reference = function.remote(self._task, work, self._prefix + name, scorer)
         self._sent[reference] = _Sent(name, isinstance(work, Job))
 
     def poll(self, seconds: float) -> list[tuple[str, Result]]:
@@ -107,11 +105,7 @@ class RayExecutor(Executor):
         return None if self._room else no_room(self._resources)
 
     def outputs(self) -> dict[str, Interim]:
-        found = {}
-        for key in internal_kv._internal_kv_list(self._prefix.encode()):
-            if interim := internal_kv._internal_kv_get(key):
-                found[key.decode().removeprefix(self._prefix)] = Interim(**json.loads(interim))
-            internal_kv._internal_kv_del(key)
+        found = interims.collect(self._prefix)
         return {sent.name: found[sent.name] for sent in self._sent.values() if sent.name in found}
 
     def _collect(self, reference: Any) -> tuple[str, Result]:

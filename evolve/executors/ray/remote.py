@@ -1,10 +1,9 @@
 """What runs inside Ray's worker processes."""
 
-import json
 import signal
 import socket
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from types import FrameType
@@ -12,9 +11,9 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError
-from ray.experimental import internal_kv
 
-from evolve.core.jobs import Interim, Operation, Outcome, Reply, Request, Result, Work
+from evolve.core.jobs import Operation, Outcome, Reply, Request, Result, Work
+from evolve.executors.ray import interims
 from evolve.executors.worker import Worker
 
 OPERATOR_SECONDS = 600
@@ -29,8 +28,8 @@ class TaskReference:
     database: Path | None
 
 
-def perform(task: TaskReference, work: Work, output_key: bytes, scorer: Any = None) -> Result:
-    """A job's output goes to Ray's key-value store under `output_key`, where the coordinator reads it.
+def perform(task: TaskReference, work: Work, output_key: str, scorer: Any = None) -> Result:
+    """A job's output is published under `output_key` while it runs.
 
     `scorer` is the `ModelActor` that makes the job's calls to its scoring model.
     """
@@ -38,7 +37,7 @@ def perform(task: TaskReference, work: Work, output_key: bytes, scorer: Any = No
         signal.signal(signal.SIGALRM, _time_out)
         signal.alarm(OPERATOR_SECONDS)
     try:
-        result = _worker(task).perform(work, partial(_publish, output_key), partial(_relay, scorer))
+        result = _worker(task).perform(work, partial(interims.publish, output_key), partial(_relay, scorer))
     finally:
         signal.alarm(0)
     node = f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"
@@ -70,10 +69,6 @@ def _relay(actor: Any, request: Request) -> Reply:
 @lru_cache(maxsize=1)
 def _worker(task: TaskReference) -> Worker:
     return Worker(ray.get(task.reference), task.database)
-
-
-def _publish(key: bytes, interim: Interim) -> None:
-    internal_kv._internal_kv_put(key, json.dumps(asdict(interim)).encode())
 
 
 def _time_out(_signal: int, _frame: FrameType | None) -> None:
