@@ -138,7 +138,7 @@ def _go(state: RunState, watch: Watch) -> None:
         return
     log.info(f"Run {run.name!r}: up to {run.settings.executions} executions, {run.settings.workers} at once.")
     if not run.settings.models and not run.settings.scoring_model:
-        log.info("No model is named, so nothing is sent anywhere: the run recombines and tunes the starter ideas.")
+        log.info("No model is named, so nothing is sent anywhere: the run works with the starter ideas alone.")
     drive.search(state, watch)
     warn_if_data_changed(state)
 

@@ -29,7 +29,7 @@ class Conclusions:
         self._stranded: tuple[object, list[str]] = None, []
 
     def verdict(self, population: Population, leader: str, done: bool) -> Verdict:
-        """Until a confirmation has finished, the verdict names `leader` and gives no gain."""
+        """Until a confirmation has finished, the verdict names its candidate, or before that `leader`, and no gain."""
         state = population, len(self._ledger.finished), len(self._ledger.executions), done
         if self._verdict[0] != state:
             self._verdict = state, self._judge(population, leader, done)
@@ -80,6 +80,8 @@ class Conclusions:
         has_result = confirmation.current and not any(
             e.purpose == "confirmation" for e in self._ledger.unfinished.values()
         )
+        if confirmation.current and not confirmation.objection():
+            leader = confirmation.pick  # its fresh scores may change the ranking, but it stays the pick
         verdict = confirmation.judge() if has_result else Verdict(leader, confirmations=confirmation.rounds)
         notes = list(verdict.notes)
         if self._evidence.tallies[BASELINE].violations:

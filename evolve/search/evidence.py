@@ -31,7 +31,7 @@ class Tally:
     violations: int = 0
     latest: int = 0  # the number of its latest execution
 
-    def scores(self, column: int) -> list[float]:
+    def scores(self, column: int = 0) -> list[float]:
         return [values[column] for _, values, _ in self.results]
 
     def seeds(self) -> list[int]:

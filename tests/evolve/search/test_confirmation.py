@@ -188,3 +188,16 @@ def test_two_objectives_give_the_pareto_front():
 def test_a_gain_in_the_second_objective_alone_wins():
     bench = Bench.of_switches("a", lambda p: {"score": 1, "latency": 5 - p.a}, maximize="score", minimize="latency")
     assert bench.titles(bench.run().candidate) == {"a"}
+
+
+@pytest.mark.parametrize("strategy", ["evolve", "best-of-n"])
+def test_the_best_so_far_stays_the_pick_while_it_is_confirmed(strategy):
+    for seed in range(3):
+        bench = Bench.of_switches("abcd", lambda p: 5 * any((p.a, p.b, p.c, p.d)), noise=1)
+        search = bench.start(14, seed=seed, strategy=strategy)
+        named = set()
+        while execution := bench.ask():
+            if execution.purpose == "confirmation":
+                named.add(search.verdict().candidate)
+            bench.execute(execution)
+        assert named == {execution.candidate for execution in bench.executions("confirmation")} - {BASELINE}
