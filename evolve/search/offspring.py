@@ -101,9 +101,8 @@ class Variation:
             return Offspring(self._population.genomes.take([]), [])
         masks = np.array([child.mask for child in children]) & self._usable
         sources = self._population.genomes.masks[[child.parents[0] for child in children]] if source is None else source
-        viable = resolve_conflicts(masks, sources, self._alternatives, self._needs) & ~(masks & ~self._usable).any(
-            axis=1
-        )
+        viable = resolve_conflicts(masks, sources, self._alternatives, self._needs)
+        viable &= ~(masks & ~self._usable).any(axis=1)
         positions = np.array([child.positions for child in children]) * masks[:, self._space.owners]
         viable &= ~(np.abs(positions - self._space.undoing) < 1e-6).any(axis=1)
         parents = [child.parents for child, lives in zip(children, viable, strict=True) if lives]

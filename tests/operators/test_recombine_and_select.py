@@ -30,9 +30,8 @@ def test_a_mutant_always_differs():
 
 def test_a_new_idea_brings_what_it_needs_and_ousts_its_alternative():
     parent, children = np.array([1, 0, 0, 0], bool), np.array([[1, 1, 0, 0], [1, 0, 0, 1]], bool)
-    assert resolve_conflicts(
-        children, parent, alternatives=np.array([[0, 1], [1, 0]]), needs=np.array([[3], [2]])
-    ).all()
+    alternatives, needs = np.array([[0, 1], [1, 0]]), np.array([[3], [2]])
+    assert resolve_conflicts(children, parent, alternatives, needs).all()
     assert children.tolist() == [[0, 1, 0, 0], [1, 0, 1, 1]]
 
 

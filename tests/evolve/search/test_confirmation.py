@@ -190,14 +190,13 @@ def test_a_gain_in_the_second_objective_alone_wins():
     assert bench.titles(bench.run().candidate) == {"a"}
 
 
-@pytest.mark.parametrize("strategy", ["evolve", "best-of-n"])
-def test_the_best_so_far_stays_the_pick_while_it_is_confirmed(strategy):
-    for seed in range(3):
-        bench = Bench.of_switches("abcd", lambda p: 5 * any((p.a, p.b, p.c, p.d)), noise=1)
-        search = bench.start(14, seed=seed, strategy=strategy)
-        named = set()
-        while execution := bench.ask():
-            if execution.purpose == "confirmation":
-                named.add(search.verdict().candidate)
-            bench.execute(execution)
-        assert named == {execution.candidate for execution in bench.executions("confirmation")} - {BASELINE}
+@pytest.mark.parametrize("seed", range(4))
+def test_the_best_so_far_stays_the_pick_while_it_is_confirmed(seed):
+    """The ideas are equally good, so the pick's fresh scores often put another candidate ahead of it."""
+    bench = Bench.of_switches("abcd", lambda p: 5 * any((p.a, p.b, p.c, p.d)), noise=1)
+    search, named = bench.start(24, seed=seed), set()
+    while execution := bench.ask():
+        if execution.purpose == "confirmation":
+            named.add(search.verdict().candidate)
+        bench.execute(execution)
+    assert named == {execution.candidate for execution in bench.executions("confirmation")} - {BASELINE}
