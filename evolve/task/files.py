@@ -101,15 +101,20 @@ def _git_listing(origin: Path) -> list[Path] | None:
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     try:
         result = subprocess.run(command, cwd=origin, capture_output=True, check=False)
-        # A task inside an ignored folder of some other repository is not governed by that repository.
-        ignored = subprocess.run(["git", "check-ignore", "-q", "."], cwd=origin, capture_output=True, check=False)
     except FileNotFoundError:
         return None
     names = {os.fsdecode(name) for name in result.stdout.split(b"\0")} - {"", "./"}
-    if result.returncode or not names or (ignored.returncode == 0 and not (origin / ".git").exists()):
+    if result.returncode or not names or _is_ignored_from_outside(origin):
         return None
     # The task file is the task's even where the user keeps it out of git.
     return [origin / name for name in names | {"evolve.toml"}]
+
+
+def _is_ignored_from_outside(origin: Path) -> bool:
+    """A task inside an ignored folder of some other repository is not governed by that repository."""
+    if (origin / ".git").exists():
+        return False
+    return subprocess.run(["git", "check-ignore", "-q", "."], cwd=origin, capture_output=True).returncode == 0
 
 
 def _walk_folder(origin: Path, folder: Path, data: set[Path], rules: Rules) -> Iterator[Path]:
