@@ -11,14 +11,14 @@ from evolve.executors import worker
 from evolve.executors.ray.cluster import connected
 from evolve.ideation import patience
 from evolve.task.spec import Resources
-from tests.support import postgres, shortcuts, unsandboxed
+from tests.support import postgres, shortcuts, task_python, unsandboxed
 
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 # A task's `python` is the first on the PATH.
-os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ["PATH"] = os.pathsep.join(map(str, (task_python.BIN, Path(sys.executable).parent, os.environ["PATH"])))
 for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_URL", "RAY_ADDRESS"):
     os.environ.pop(variable, None)
 

@@ -29,9 +29,14 @@ def _has_ended(process):
         return True
 
 
+def _scratch():
+    """Each database is hundreds of files, which are made and removed much sooner in memory."""
+    return "/dev/shm" if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2**30 else "/tmp"
+
+
 class Postgres:
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="pg-", dir="/tmp"))
+        self.folder = Path(tempfile.mkdtemp(prefix="pg-", dir=_scratch()))
         self._user = {"user": "nobody", "cwd": self.folder} if os.geteuid() == 0 else {}  # it refuses to run as root
         self._names = itertools.count()
         if self._user:
@@ -69,7 +74,7 @@ class Postgres:
         return f"postgresql://evolve@/{name}?host={self.folder}"
 
     def close(self):
-        self.process.send_signal(signal.SIGINT)
+        self.process.send_signal(signal.SIGQUIT)  # with no checkpoint, since the data is thrown away
         self.process.wait()
         shutil.rmtree(self.folder)
 

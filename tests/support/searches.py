@@ -19,13 +19,13 @@ from evolve.task.spec import TaskSpec
 class Bench:
     """`score(p)` gets the variables, `p.seed` and `p.purpose`. It returns a score or metrics, or raises."""
 
-    def __init__(self, source, score, noise=0.0, knobs=None, **fitness):
+    def __init__(self, source, score, noise=0.0, knobs=None, config=None, **fitness):
         fitness = {"command": "true", **({} if "minimize" in fitness else {"maximize": "score"}), **fitness}
         self.spec = TaskSpec(goal="Improve.", editable=("model.py",), fitness=fitness, knobs=knobs or {})
         self.ledger = Ledger()
         self.baseline = Snapshot({"model.py": source.encode()})
         self.ledger.add_candidate(self.baseline)
-        self._score, self._noise = score, noise
+        self._score, self._noise, self._config = score, noise, config
 
     @classmethod
     def of_switches(cls, names, score, **options):
@@ -52,7 +52,7 @@ class Bench:
             s for e in old.edits.values() for s in (e.before, e.after)
         }
         self.ledger = Ledger([*map(old.snapshot, hashes), *(record for table in tables for record in table.values())])
-        self.search = Search(self.ledger, self.spec, self.settings, Budget(self.ledger, self.settings))
+        self.search = Search(self.ledger, self.spec, self.settings, Budget(self.ledger, self.settings), self._config)
         self.plan(self.search)
         return self.search
 

@@ -17,6 +17,7 @@ from sqlalchemy.util import LRUCache
 
 from evolve.evaluators.execution import interpreter
 from evolve.store import database
+from tests.support import task_python
 
 _prepare_file, _sqlite_engine = database.Database._prepare_file, database._sqlite_engine
 _probe, _create_ssl_context = interpreter._probe, httpx2.create_ssl_context
@@ -46,7 +47,7 @@ def _certificates(_file):
 
 
 def _probe_ours_once(site, program):
-    if Path(program).parent != Path(sys.executable).parent:
+    if Path(program).parent not in (task_python.BIN, Path(sys.executable).parent):
         return _probe(site, program)
     key = (program, *(item for item in os.environ.items() if item[0].startswith(("PYTHON", "HOME"))))
     if key not in _probed:

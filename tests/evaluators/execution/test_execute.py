@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from evolve.core.snapshot import Snapshot
 from evolve.evaluators.execution import runner as runner
 from evolve.evaluators.execution import workspace
 from evolve.evaluators.execution.execute import execute, isolation
+from tests.support import task_python
 from tests.support.sites import FUNCTION, job_of, make_site, run
 
 
@@ -102,9 +102,10 @@ def test_nan_infinity_a_missing_objective_an_exit_or_a_segfault_fails_with_the_c
     ("code", "hint"),
     [
         ("open('corpus.txt')", "`data`"),
-        ("import not_installed", f"{Path(sys.executable).parent}/python"),
+        ("import not_installed", f"{task_python.BIN}/python"),
         ("import not_installed", "`[environment] python`"),
     ],
+    ids=["file", "interpreter", "module"],
 )
 def test_a_missing_file_or_module_points_to_its_key(site, code, hint):
     assert hint in run(site, code).reason
@@ -259,13 +260,20 @@ def test_kept_files_are_regular_and_bounded(tmp_path, monkeypatch):
     assert run(site, code).kept == {}
 
 
-def test_only_a_long_job_reports_its_output_while_it_runs(tmp_path):
+def test_only_a_long_job_reports_its_output_while_it_runs(tmp_path, monkeypatch):
     site, seen = make_site(tmp_path, sandbox={"write": ["flags"]}, ignored={"flags/x": ""}), []
     execute(site, job_of("print('score: 1')"), seen.append)
     assert seen == []
+    monkeypatch.setattr("evolve.evaluators.execution.capture._REPORT_EVERY", 0.1)
     code = "import os, time\nprint('step 1')\nwhile os.path.exists('flags/x'): time.sleep(0.05)\nprint('score: 1')"
-    outcome = execute(site, job_of(code), lambda now: (seen.append(now.output), (site.origin / "flags/x").unlink()))
-    assert (seen, outcome.status) == (["step 1\n"], "ok")
+
+    def release(now):
+        seen.append(now.output)
+        if now.output:
+            (site.origin / "flags/x").unlink(missing_ok=True)
+
+    outcome = execute(site, job_of(code), release)
+    assert ("step 1\n" in seen, outcome.status) == (True, "ok")
 
 
 def test_a_gigabyte_of_log_is_read_through_and_only_its_end_is_kept(tmp_path):

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
-from sklearn.metrics import roc_auc_score
 
 from evolve.evaluators.proxy.ranks import auc, spearman
 
 
 def test_the_statistics_equal_those_of_scipy_and_scikit_learn_with_ties():
+    from sklearn.metrics import roc_auc_score  # too slow to import in every process that collects the tests
+
     one, other = np.random.default_rng(0).integers(0, 5, (2, 50))
     assert spearman(one, one + other) == pytest.approx(spearmanr(one, one + other)[0])
     assert auc(one + other, list(one > 2)) == pytest.approx(roc_auc_score(one > 2, one + other))

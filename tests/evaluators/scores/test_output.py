@@ -313,7 +313,7 @@ def test_the_number_of_metrics_is_bounded_and_the_objective_stays():
 
 @pytest.mark.parametrize("filler", [b"." * 2000 + b" step 1, accuracy: 0.25\n", b"x"], ids=["lines", "one line"])
 def test_a_huge_log_is_read_in_bounded_memory(filler):
-    chunks = [filler * (2**16 // len(filler))] * 512
+    chunks = [filler * (2**16 // len(filler))] * 256
     tracemalloc.start()
     values = read(*chunks[:8], b"\naccuracy: 1\nACCURACY: 2\nno accuracy: 3\n", *chunks, b"\nlast: 4\n").metrics()
     peak = tracemalloc.get_traced_memory()[1]

@@ -113,22 +113,22 @@ def test_429_5xx_and_a_dropped_connection_are_waited_out():
     assert (reply.status, reply.text, len(requests)) == ("ok", "Hi", 7)
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [{"Retry-After": "300"}, {"retry-after-ms": "300000"}, None],
-    ids=["seconds", "milliseconds", "date"],
-)
-def test_retry_after_is_honoured_by_later_calls_too(headers):
-    headers = headers or {"Retry-After": formatdate(time.time() + 300)}
+def test_retry_after_is_honoured_by_later_calls_too():
+    spellings = [{"Retry-After": "300"}, {"retry-after-ms": "300000"}, {"Retry-After": formatdate(time.time() + 300)}]
+    with ThreadPoolExecutor() as threads:  # each waits out its timeout
+        assert list(threads.map(requests_of_two_calls, spellings, NAMES)) == [1, 1, 1]
+
+
+def requests_of_two_calls(headers, name):
     with serve(in_turn(error(429, "Slow down", headers), "Hi")) as server:
-        model = Model(name=next(NAMES), base_url=server.url)
+        model = Model(name=name, base_url=server.url)
         # Only the first call needs the time to reach the server.
         models = (model.model_copy(update={"timeout": seconds}) for seconds in (1, 0.1))
         replies = [complete(Request("m1", ({"role": "user", "content": "Hello"},), each), None) for each in models]
     assert [(reply.status, reply.prompt_tokens, reply.estimated) for reply in replies] == [
         ("unavailable", 0, False)
     ] * 2
-    assert len(server.requests) == 1
+    return len(server.requests)
 
 
 def test_the_call_goes_on_after_retry_after():

@@ -40,9 +40,9 @@ def patch(folder, name):
 def test_a_live_run_shows_its_log_takes_an_idea_next_and_honours_a_ban(in_background, gated, db, tmp_path):
     running = in_background(gated.folder, workers=1)
     waiting, run = at_the_gate(db), evolve.Run("r", db)
-    until(lambda: "Waiting" in run.show(waiting)["output"])
     with pytest.raises(evolve.RunError, match="already running"):
         run.resume()
+    until(lambda: "Waiting" in run.show(waiting)["output"])
     assert run.add(file=patch(tmp_path, "b"))["status"] == "ready"
     run.ban("turn on A")
     gated.open()

@@ -54,14 +54,14 @@ def test_switches_are_left_alone():
 
 
 def test_a_long_run_uses_its_budget_and_keeps_its_best_beyond_the_window():
-    bench, verdict = tuned(2 * SearchConfig().population)
+    bench, verdict = tuned(128, config=SearchConfig(population=64, elite=20))
     scores = [execution.metrics["score"] for execution in bench.executions()]
-    assert (len(bench.ledger.executions), bench.search.stop) == (2 * SearchConfig().population, Stop.SPENT)
+    assert (len(bench.ledger.executions), bench.search.stop) == (128, Stop.SPENT)
     assert verdict.gains[0].score == pytest.approx(max(scores), rel=1e-12)
     credit = bench.credits()["wider"]
     assert credit.low - 1e-9 <= math.log2(6) ** 2 <= credit.high + 1e-9
     assert 0 < credit.effect <= credit.high <= 2 * (max(scores) - min(scores))
-    assert bench.start(2 * SearchConfig().population).verdict() == verdict
+    assert bench.start(128).verdict() == verdict
 
 
 def test_two_good_ideas_that_do_not_parse_together_do_not_end_the_search():
