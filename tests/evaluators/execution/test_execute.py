@@ -260,20 +260,13 @@ def test_kept_files_are_regular_and_bounded(tmp_path, monkeypatch):
     assert run(site, code).kept == {}
 
 
-def test_only_a_long_job_reports_its_output_while_it_runs(tmp_path, monkeypatch):
+def test_only_a_long_job_reports_its_output_while_it_runs(tmp_path):
     site, seen = make_site(tmp_path, sandbox={"write": ["flags"]}, ignored={"flags/x": ""}), []
     execute(site, job_of("print('score: 1')"), seen.append)
     assert seen == []
-    monkeypatch.setattr("evolve.evaluators.execution.capture._REPORT_EVERY", 0.1)
     code = "import os, time\nprint('step 1')\nwhile os.path.exists('flags/x'): time.sleep(0.05)\nprint('score: 1')"
-
-    def release(now):
-        seen.append(now.output)
-        if now.output:
-            (site.origin / "flags/x").unlink(missing_ok=True)
-
-    outcome = execute(site, job_of(code), release)
-    assert ("step 1\n" in seen, outcome.status) == (True, "ok")
+    outcome = execute(site, job_of(code), lambda now: (seen.append(now.output), (site.origin / "flags/x").unlink()))
+    assert (seen, outcome.status) == (["step 1\n"], "ok")
 
 
 def test_a_gigabyte_of_log_is_read_through_and_only_its_end_is_kept(tmp_path):
