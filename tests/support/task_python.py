@@ -12,12 +12,17 @@ import venv
 from pathlib import Path
 
 
+def empty_environment(folder):
+    """Make a virtual environment in this folder, and return its site-packages."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    return packages
+
+
 def _environment():
     folder = Path(tempfile.mkdtemp(prefix="task-python-"))
     atexit.register(shutil.rmtree, folder)
-    venv.create(folder, symlinks=True)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    (empty_environment(folder) / "ours.pth").write_text(sysconfig.get_path("purelib"))
     return folder
 
 

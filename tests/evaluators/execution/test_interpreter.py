@@ -1,21 +1,20 @@
 import os
 import shutil
 import sys
-import venv
 from pathlib import Path
 
 import pytest
 
 from evolve.evaluators.execution.execute import isolation
 from tests.support.sites import FUNCTION, make_site, run
+from tests.support.task_python import empty_environment
 
 SCORE = "import marker\nprint('score:', marker.VALUE)\nscore = lambda seed: marker.VALUE"
 
 
 def environment(folder):
     """A virtual environment that lacks evolve and has the module `marker`. The result is its site-packages."""
-    venv.create(folder, symlinks=True)
-    (packages,) = folder.glob("lib/*/site-packages")
+    packages = empty_environment(folder)
     (packages / "marker.py").write_text("VALUE = 7")
     return packages
 
