@@ -20,13 +20,18 @@ EXECUTORS = {
 }
 
 
-def open_executor(task: Task, settings: Settings, database: Path | None = None) -> Executor:
-    """The executor that the variable `EVOLVE_EXECUTOR` names, or else Ray. Use it as a context manager.
-
-    `database` is the run's SQLite file, which no execution may read, even beneath a folder that the task allows.
-    """
+def chosen_executor() -> str:
+    """The name in the variable `EVOLVE_EXECUTOR`, or else "ray". Raises `InputError` if no executor has that name."""
     name = os.environ.get("EVOLVE_EXECUTOR") or "ray"
     if name not in EXECUTORS:
         raise InputError(f"EVOLVE_EXECUTOR names {name!r}, which is none of {', '.join(EXECUTORS)}.")
-    executor: Executor = resolve_name(EXECUTORS[name])(task, settings, database)
+    return name
+
+
+def open_executor(task: Task, settings: Settings, database: Path | None = None) -> Executor:
+    """The chosen executor. Use it as a context manager.
+
+    `database` is the run's SQLite file, which no execution may read, even beneath a folder that the task allows.
+    """
+    executor: Executor = resolve_name(EXECUTORS[chosen_executor()])(task, settings, database)
     return executor

@@ -106,6 +106,14 @@ def test_a_budget_too_small_is_refused_before_anything_is_stored(launch, tmp_pat
     assert not (tmp_path / "runs.db").exists()
 
 
+def test_an_unknown_executor_is_refused_before_the_database_is_opened(launch, tmp_path, db, monkeypatch):
+    monkeypatch.setenv("EVOLVE_EXECUTOR", "rya")
+    for begin in (launch, evolve.Run("r", db).resume):
+        with pytest.raises(evolve.InputError, match="EVOLVE_EXECUTOR names 'rya', which is none of ray, inline"):
+            begin()
+    assert not (tmp_path / "runs.db").exists()
+
+
 def test_starter_ideas_that_cannot_run_are_recorded_with_the_reason(launch, tmp_path):
     files = {
         "ideas/out.md": idea_file("Escape", "x\n", "y\n", "../x.py"),
