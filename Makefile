@@ -8,8 +8,9 @@ demo: .venv/installed
 	@run=demo-$$(date +%m%d-%H%M%S); \
 	evolve run experiments/tasks/digits --name $$run --executions 120 && echo && evolve lineage $$run
 
+# Three processes keep two cores busy while some tests wait. Idle BLAS threads spin, and would take time from them.
 test: .venv/installed-dev
-	pytest -n 2 --dist loadgroup --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 pytest -n 3 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	ruff check .

@@ -23,7 +23,7 @@ for variable in ("EVOLVE_DB", "EVOLVE_EXECUTOR", "OPENAI_API_KEY", "OPENAI_BASE_
     os.environ.pop(variable, None)
 
 
-# These groups start first, and in this order, so that the two processes end at about the same time.
+# These groups start first, and in this order, so that the processes end at about the same time.
 SLOWEST = [
     *("ray", "test_cluster.py", "test_search.py", "test_confirmation.py", "test_page.py", "test_run.py"),
     *("test_chaos.py", "test_released_formats.py", "test_execute.py", "test_slurm.py", "test_tuning.py"),
