@@ -13,7 +13,6 @@ from evolve.core.pace import announced
 from evolve.core.settings import Settings
 from evolve.core.text import one_line
 from evolve.errors import InputError
-from evolve.executors import chosen_executor
 from evolve.loop import check as dry_run
 from evolve.loop import drive, inbox
 from evolve.loop.data import check_data, warn_if_data_changed
@@ -49,7 +48,6 @@ def start(
     """Run to the end and return the run's name. `named` learns the name early, once the run is stored."""
     if name is not None:
         check_name(name)
-    chosen_executor()  # a wrong name is refused before anything is stored
     loaded = load_task(task, fitness=fitness, proxy=proxy, operators=operators, exclude=sqlite_path(parse_url(db)))
     settings = settings_for(loaded.spec, None, options)
     with _earlier(start_from, db) as earlier, announced("Applying the first ideas"):
@@ -77,7 +75,6 @@ def resume(
     watch: Watch = None,
     named: Named = None,
 ) -> None:
-    chosen_executor()  # a wrong name leaves the run as it was
     with claimed(name, db) as state:
         run = state.run
         settings = settings_for(run.spec, run.settings, options)

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from evolve.core.budget import FIRST_AGENT_TOKENS
 from evolve.core.settings import Settings
 from evolve.errors import InputError, nearest
+from evolve.executors import chosen_executor
 from evolve.llm import agents
 from evolve.search.search import minimum_executions
 from evolve.search.strategies import STRATEGIES
@@ -72,6 +73,8 @@ def settings_for(spec: TaskSpec, earlier: Settings | None, options: Options) -> 
             f"need at least {least}."
         )
     check_models(settings, spec)
+    if not spec.fitness.manual:
+        chosen_executor()  # raises if the name is unknown
     return settings
 
 

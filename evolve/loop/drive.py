@@ -1,7 +1,7 @@
 """Takes a claimed run from start to end: the executor up, the loop, the ending stored, the executor down."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from evolve.core.phase import Phase
 from evolve.core.settings import Settings
@@ -49,8 +49,9 @@ def ablate(state: RunState, executions: int | None, settings: Settings, ideas: S
     planned = sum(execution.purpose == "ablation" for execution in state.ledger.unfinished.values())
     log.info(f"Ablation: {planned} executions take ideas out; more then try each alone, and a simpler winner.")
     state.begin(Phase.ABLATION)
-    with deferred_signals() as signals, open_executor(state.task, settings, state.store.database.path) as executor:
+    with deferred_signals() as signals, ExitStack() as stack:
         try:
+            executor = stack.enter_context(open_executor(state.task, settings, state.store.database.path))
             RunCoordinator(state, schedule, executor, signals).run(IdeaSource())
             if ablation.phase is Phase.DONE:
                 state.update(verdict=ablation.verdict())

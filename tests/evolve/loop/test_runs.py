@@ -1,5 +1,8 @@
 """Whole runs with no model."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 import evolve
@@ -106,12 +109,31 @@ def test_a_budget_too_small_is_refused_before_anything_is_stored(launch, tmp_pat
     assert not (tmp_path / "runs.db").exists()
 
 
-def test_an_unknown_executor_is_refused_before_the_database_is_opened(launch, tmp_path, db, monkeypatch):
+def test_an_unknown_executor_is_refused_and_nothing_is_stored(launch, decisions_only, tmp_path, db, monkeypatch):
+    run = launch()
+    before = run.status(), run.executions()
     monkeypatch.setenv("EVOLVE_EXECUTOR", "rya")
-    for begin in (launch, evolve.Run("r", db).resume):
+    task = tmp_path / "task"
+    for begin in (lambda: launch(task, name="other"), lambda: run.resume(executions=40), run.ablate):
         with pytest.raises(evolve.InputError, match="EVOLVE_EXECUTOR names 'rya', which is none of ray, inline"):
             begin()
-    assert not (tmp_path / "runs.db").exists()
+    assert (run.status(), run.executions()) == before
+    assert [each["run"] for each in evolve.runs(db)] == ["r"]
+
+
+def test_an_ablation_whose_executor_does_not_start_ends_and_can_be_repeated(launch, decisions_only, tmp_path):
+    def refuse(*_):
+        raise evolve.RunError("The cluster is down.")
+
+    run = launch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("evolve.executors.inline.in_process", refuse)
+        with pytest.raises(evolve.RunError, match="The cluster is down"):
+            run.ablate()
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as stored:
+        assert stored.execute("SELECT phase FROM runs").fetchall() == [("done",)]
+    run.ablate()
+    assert run.ideas(text="Turn on a")[0]["basis"] == "ablated"
 
 
 def test_starter_ideas_that_cannot_run_are_recorded_with_the_reason(launch, tmp_path):
