@@ -12,6 +12,7 @@ Shapes: n measured candidates, m candidates to predict, p ideas and features tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -153,7 +154,9 @@ class Surrogate:
         features = self._features(inputs)
         cross = self._prior(features, self._measured)
         explained = cross @ self._whiten.T
-        own = _squares(features.terms) + _squares(self._curves(inputs, self._moved(inputs)))
+        own = _squares(features.terms)
+        if len(knobs := self._moved(inputs)):
+            own += _squares(self._curves(inputs, knobs))
         variance = _CONSTANT + self.variances.interaction + own - _squares(explained)
         return Projection(inputs, features, self._centre + cross @ self._alpha, np.maximum(variance, 0), explained)
 
@@ -192,7 +195,7 @@ class Surrogate:
         self._seeds = SeedEffects(rows, levels - means[rows], None if seen.exact else seen.seeds)
         if self._exact:
             self._scores, self._counts = self._scores[np.cumsum(self._counts) - 1], np.ones_like(self._counts)
-        self._centre = float(np.median(means))
+        self._centre = float(median(means.tolist()))
         self._means = means - self._centre
         self._bounds = list(seen.bounds)
         self._shortfalls = np.zeros(len(means))  # how far below its bound each candidate is taken to lie
@@ -231,11 +234,9 @@ class Surrogate:
         self._idea_weights = (_EFFECT_TAILS + squares) / (_EFFECT_TAILS + degrees)
         effect = (effect * used.sum() + 0.5 * noise + 0.1 * shared) / (due.sum() + 1)
 
-        usage = self._usage(self._waves).reshape(2, -1, _WAVES).sum(axis=2)
-        used, due = usage * self._knob_variances[self._tuned]
-        self._knob_weights[self._tuned] = (_EFFECT_TAILS + self._knob_weights[self._tuned] * used) / (
-            _EFFECT_TAILS + due
-        )
+        if len(tuned := self._tuned):
+            used, due = self._usage(self._waves).reshape(2, -1, _WAVES).sum(axis=2) * self._knob_variances[tuned]
+            self._knob_weights[tuned] = (_EFFECT_TAILS + self._knob_weights[tuned] * used) / (_EFFECT_TAILS + due)
 
         used, due = self._alpha @ interaction @ self._alpha, np.vdot(inverse, interaction)
         shared = (shared * used + 0.5 * self._stance.interaction * effect) / (due + 0.5)
@@ -303,9 +304,9 @@ def _waves(knobs: Floats) -> Floats:
     Any weighted sum of a knob's features is a smooth curve that is 0 at the value which the idea was written with.
     """
     waves = np.zeros((*knobs.shape, _WAVES))
-    moved = knobs != 0
-    angles = knobs[moved][:, None] * _FREQUENCIES
-    waves[moved] = np.hstack([np.sin(angles) * _AMPLITUDES, (np.cos(angles) - 1) * _AMPLITUDES])
+    if (moved := knobs != 0).any():
+        angles = knobs[moved][:, None] * _FREQUENCIES
+        waves[moved] = np.hstack([np.sin(angles) * _AMPLITUDES, (np.cos(angles) - 1) * _AMPLITUDES])
     return waves.reshape(len(knobs), knobs.shape[1] * _WAVES)
 
 

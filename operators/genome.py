@@ -215,9 +215,10 @@ class Space:
         positions = genomes.positions * genomes.masks[:, self.owners]
         loads = genomes.masks.astype(float)
         rows, knobs = np.nonzero(positions)
-        owners, along = self.owners[knobs], positions[rows, knobs] / -self._origins[knobs]
-        shares = np.where(along < 0, np.maximum(along, -1), 0.25 * np.tanh(along)) / np.diff(self._first)[owners]
-        np.add.at(loads, (rows, owners), shares)
+        if len(rows):
+            owners, along = self.owners[knobs], positions[rows, knobs] / -self._origins[knobs]
+            shares = np.where(along < 0, np.maximum(along, -1), 0.25 * np.tanh(along)) / np.diff(self._first)[owners]
+            np.add.at(loads, (rows, owners), shares)
         return Inputs(loads, positions, self.owners)
 
     def _tuned(self, column: int, positions: Floats) -> Gene:

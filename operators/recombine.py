@@ -48,14 +48,15 @@ def mutate(parent: Genome, flips: float) -> Genome:
     mask = np.array(tools.mutFlipBit(parent.mask.tolist(), min(0.5, flips / len(parent.mask)))[0])
     if (mask == parent.mask).all():
         mask[random.randrange(len(mask))] ^= True
-    return parent._replace(mask=mask)
+    return Genome(mask, parent.positions, parent.parents)
 
 
 def neighbours(parent: Genome, usable: Mask, most: int) -> list[Genome]:
     """Up to `most` children, each of which adds or drops one of the `usable` ideas."""
     columns = np.flatnonzero(usable).tolist()
     flipped = np.array(random.sample(columns, min(len(columns), most)), np.intp)
-    return [parent._replace(mask=mask) for mask in parent.mask ^ (flipped[:, None] == np.arange(len(parent.mask)))]
+    masks = parent.mask ^ (flipped[:, None] == np.arange(len(parent.mask)))
+    return [Genome(mask, parent.positions, parent.parents) for mask in masks]
 
 
 def resolve_conflicts(children: Mask, parents: Mask, alternatives: Pairs, needs: Pairs) -> Mask:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Insert, Table, select
+from sqlalchemy import ColumnElement, Connection, Insert, Select, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from evolve.core.records import (
@@ -46,13 +46,11 @@ T = TypeVar("T")
 
 def read(connection: Connection, kind: type[T], run_id: int, *where: ColumnElement[bool]) -> Iterator[T]:
     """A run's records of one kind, oldest first. `where` holds conditions on the columns of `TABLES[kind]`."""
-    table = TABLES[kind]
-    query = select(*(table.c[name] for name in field_names(kind))).where(table.c.run_id == run_id, *where)
     # Candidates repeat the same edit ids many times over; sharing them keeps a long run small in memory.
     shared: dict[str, str] = {}
-    # The id breaks ties, since a model call (m2) and a review call (r2) can have the same number.
-    for row in connection.execute(query.order_by(table.c.number, table.c.id)):
-        yield kind(*(_frozen(value, shared) for value in row))
+    query = _select_statement(TABLES[kind], field_names(kind))
+    for row in connection.execute(query.where(*where) if where else query, {"run": run_id}):
+        yield kind(*[_frozen(value, shared) if isinstance(value, list) else value for value in row])
 
 
 def read_one(connection: Connection, kind: type[T], run_id: int, record_id: str) -> T | None:
@@ -120,10 +118,8 @@ def field_names(kind: Any) -> tuple[str, ...]:
     return tuple(kind.__dataclass_fields__)
 
 
-def _frozen(value: Any, shared: dict[str, str]) -> Any:
-    if not isinstance(value, list):
-        return value
-    return tuple(shared.setdefault(item, item) if isinstance(item, str) else item for item in value)
+def _frozen(items: list[Any], shared: dict[str, str]) -> tuple[Any, ...]:
+    return tuple(shared.setdefault(item, item) if isinstance(item, str) else item for item in items)
 
 
 def _write_hashed(connection: Connection, contents: Mapping[str, bytes]) -> None:
@@ -131,6 +127,13 @@ def _write_hashed(connection: Connection, contents: Mapping[str, bytes]) -> None
         known = set(connection.scalars(select(schema.blobs.c.hash).where(schema.blobs.c.hash.in_(contents))))
         new = [{"hash": key, "content": zlib.compress(contents[key], 1)} for key in sorted(contents.keys() - known)]
         upsert(connection, schema.blobs, new)
+
+
+@cache
+def _select_statement(table: Table, names: tuple[str, ...]) -> Select[Any]:
+    query = select(*(table.c[name] for name in names)).where(table.c.run_id == bindparam("run"))
+    # The id breaks ties, since a model call (m2) and a review call (r2) can have the same number.
+    return query.order_by(table.c.number, table.c.id)
 
 
 @cache

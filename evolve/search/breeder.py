@@ -103,8 +103,8 @@ class Breeder:
             better = np.argsort(-of_near.promise)[: (of_near.promise > values.promise[leader] + 1e-9).sum()]
             far = variation.pooled(near, offspring.genomes.take([leader]), better[: plan.pooled_changes].tolist())
             offspring = Offspring.join([offspring, near, far])
-            columns = zip(values, of_near, acquisition.rate(far.genomes), strict=True)
-            values = AcquisitionValues(*map(np.concatenate, columns))
+            of_far = [acquisition.rate(far.genomes)] if far.parents else []
+            values = AcquisitionValues(*map(np.concatenate, zip(values, of_near, *of_far, strict=True)))
             if not len(better):
                 break
         return offspring, values

@@ -23,7 +23,12 @@ class Failures:
     def __init__(
         self, context: SearchContext, space: Space, candidates: Sequence[str], earlier: "Failures | None"
     ) -> None:
-        evidence, genomes = context.evidence, space.encode(candidates)
+        self.culprits: list[int] = []
+        self._model: Surrogate | None = None
+        evidence = context.evidence
+        if not any(evidence.tallies[candidate].failures for candidate in candidates):
+            return
+        genomes = space.encode(candidates)
         unproven = [root not in evidence.working for root in space.roots]
         rows = np.flatnonzero(~genomes.masks[:, unproven].any(axis=1)).tolist()
         rows = [row for row in rows if evidence.ran(candidates[row]) or evidence.tallies[candidates[row]].failures]
@@ -32,7 +37,6 @@ class Failures:
         proof = context.config.proof_beside_flakiness * evidence.reliability.flaky
         self.culprits = _culprits(genomes.masks, tallies, context.config.fragile_rate, proof)
         innocent = np.flatnonzero(~genomes.masks[:, self.culprits].any(axis=1)).tolist()
-        self._model: Surrogate | None = None
         outcomes = [_outcomes(tallies[row], evidence.reliability) for row in innocent]
         if any(map(any, outcomes)):
             inputs = space.inputs(genomes.take(innocent))

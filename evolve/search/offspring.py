@@ -38,6 +38,7 @@ class Variation:
         self._alternatives = np.hstack([pairs(context.builder.alternatives, space), space.alternatives])
         self._needs = pairs(context.builder.needs, space)
         self._best_positions = self._positions_of_best_carriers()
+        self._parents: dict[int, Genome] = {}  # by row, since the same few are drawn again and again
 
     def first_generation(self, wild: bool) -> Offspring:
         """`wild` children stray far from their parents. They are for when all the near ones have run."""
@@ -88,7 +89,9 @@ class Variation:
         return tune(parent, self._space, stride, config.knob_etas, config.own_knob_chance, fine=is_exact)
 
     def _parent(self, row: int) -> Genome:
-        return self._genome(self._population.genomes, row, (row,))
+        if row not in self._parents:
+            self._parents[row] = self._genome(self._population.genomes, row, (row,))
+        return self._parents[row]
 
     def _genome(self, genomes: Genomes, row: int, parents: tuple[int, ...]) -> Genome:
         """Should a child gain an idea that this genome lacks, it gets the best knob values known for that idea."""

@@ -12,6 +12,7 @@ from evolve.evaluators.surrogate import WARY, Observations, Surrogate
 from evolve.evaluators.warp import Floats, floored
 from evolve.operators.genome import Mask
 from evolve.operators.select import front, survivors
+from evolve.operators.variables import VariableSpace
 from evolve.search.context import SearchContext
 from evolve.search.hazards import Failures, Limit
 from evolve.search.survival import members, space_of
@@ -35,7 +36,7 @@ class Population:
         objectives = len(fitness.objectives)
         shortlist = [*earlier.members, *evidence.touched[earlier.results :]] if earlier else evidence.tallies
         self.members: list[str] = members(context, shortlist)
-        self.space = space_of(context, self.members)
+        self.space: VariableSpace = space_of(context, self.members, earlier.space if earlier else None)
         is_row = evidence.measured if objectives == 1 else evidence.ran
         self.candidates = [candidate for candidate in self.members if is_row(candidate)]
         self.rows = {candidate: row for row, candidate in enumerate(self.candidates)}

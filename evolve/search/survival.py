@@ -29,9 +29,9 @@ def members(context: SearchContext, shortlist: Iterable[str]) -> list[str]:
     return sorted(kept, key=number)
 
 
-def space_of(context: SearchContext, candidates: Iterable[str]) -> VariableSpace:
+def space_of(context: SearchContext, candidates: Iterable[str], earlier: VariableSpace | None) -> VariableSpace:
     """The edits that these candidates carry, a few other working ones, so that none is forgotten for good, and those
-    of the starter ideas that wait.
+    of the starter ideas that wait. An `earlier` space of the same edits is used again.
     """
     evidence, genes = context.evidence, context.genes
     numbers = set().union(*(genes.layout(candidate)[0].tolist() for candidate in candidates))
@@ -40,7 +40,8 @@ def space_of(context: SearchContext, candidates: Iterable[str]) -> VariableSpace
     recalled = random.Random(len(evidence.touched)).sample(absent, min(len(absent), context.config.recalled_edits))
     starters = islice(filter(is_starter, context.ledger.queue("ready")), context.config.rated_starters)
     waiting = [context.ledger.edits_of(idea.id)[0].id for idea in starters]
-    return VariableSpace(genes, [*roots, *recalled, *waiting], context.assignment)
+    roots.update(recalled, waiting)
+    return earlier if earlier and earlier.columns.keys() == roots else VariableSpace(genes, roots, context.assignment)
 
 
 def is_starter(idea: Idea) -> bool:
