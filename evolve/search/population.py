@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from math import inf, sqrt
 from statistics import mode
 
@@ -151,9 +152,9 @@ class Population:
         kept = floored(scores) if floor else scores
         # A stopped execution's bound, or a score raised to the floor, is no real measurement. It is assigned to the
         # most used seed, so that the surrogate cannot blame it on an unlucky one.
-        usual = mode(seed for tally in tallies for seed in tally.seeds())
-        rows = zip(tallies, scores, kept, strict=True)
-        seeds = [tally.seeds() if tally.results and old == new else [usual] for tally, old, new in rows]
+        used = [tally.seeds() for tally in tallies]
+        usual = mode(chain.from_iterable(used))
+        seeds = [own if own and old == new else [usual] for own, old, new in zip(used, scores, kept, strict=True)]
         bounds = [row for row, tally in enumerate(tallies) if not tally.results and kept[row] == scores[row]]
         return Observations(kept, self.exact[column], seeds, bounds)
 
