@@ -18,9 +18,10 @@ timeout = 60
 SWITCHES = "abcdef"
 MODEL = "".join(f"{name} = False\n" for name in SWITCHES)
 SCORE = """\
-import os, random
 import model
-noise = random.Random(os.environ["EVOLVE_SEED"] + open("model.py").read()).gauss(0, {noise})
+if noise := {noise}:  # these imports take a third of an execution's time
+    import os, random
+    noise = random.Random(os.environ["EVOLVE_SEED"] + open("model.py").read()).gauss(0, noise)
 print("score:", 10 + 3 * model.a + 2 * model.b + 1 * model.c - 2 * model.d + noise)
 assert not model.f, "f is broken"
 """

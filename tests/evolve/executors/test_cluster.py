@@ -4,12 +4,12 @@ import json
 import os
 import secrets
 import shlex
+import socket
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 
-import psutil
 import pytest
 
 import evolve
@@ -23,7 +23,9 @@ RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_enable_worker_prestart": "0",  # a worker takes a second to start, and most of these would stay idle
+    # A worker takes a second to start, and most of those that Ray starts ahead of need would stay idle.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
@@ -59,6 +61,11 @@ def cluster(folder):
             return process.stdout.readline()[:8]
 
         yield process.stdout.readline().strip(), order
+
+
+def listens(port):
+    with socket.socket() as knock:
+        return knock.connect_ex(("127.0.0.1", port)) == 0
 
 
 def join_under_uv_run(folder, address):
@@ -119,7 +126,7 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
         environment["RAY_TMPDIR"] = scratch
-        start = f"ray start --head --block --port 0 --num-cpus 2 --object-store-memory {10**8}"
+        start = f"ray start --head --block --port 0 --num-cpus 1 --object-store-memory {10**8}"
         start += " --no-monitor --include-log-monitor false"  # a job needs neither
         start += " --dashboard-agent-listen-port 0"  # another test's Ray may hold the default one
         with subprocess.Popen(shlex.split(start), env=environment, **quiet) as head:
@@ -127,7 +134,7 @@ def test_the_same_command_works_under_job_submission(tmp_path, db):
                 dashboard = ["--address", "http://127.0.0.1:8265"]
                 job = ["evolve", "run", ".", "--name", "r", "--address", "auto", "--db", db]
                 submit = ["ray", "job", "submit", *dashboard, "--no-wait", "--working-dir", task, "--", *job]
-                until(lambda: any(each.laddr.port == 8265 for each in psutil.net_connections("tcp")))
+                until(lambda: listens(8265))
                 until(lambda: subprocess.run(submit, env=environment).returncode == 0)  # refused until the head is up
                 until(lambda: executions("r", db) and evolve.Run("r", db).status()["status"] != "running")
             finally:
