@@ -7,7 +7,7 @@ These three are points on one curve, so each one's result says something of the 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -120,7 +120,7 @@ class _Axes:
         self._points = [sorted(set(each)) for each in values]
         self._origins = np.array([self._rank(axis, each[0]) for axis, each in enumerate(values)])
         self._written = np.array([self._rank(axis, value) for axis, each in enumerate(values) for value in each[1:]])
-        self._tuned = cache(self._tuned_rank)
+        self._tuned = lru_cache(maxsize=4096)(self._tuned_rank)
 
     def features(self, genomes: Genomes) -> Floats:
         """Where one idea was written on top of another, the later one counts."""
