@@ -114,11 +114,17 @@ def test_an_unknown_executor_is_refused_and_nothing_is_stored(launch, decisions_
     before = run.status(), run.executions()
     monkeypatch.setenv("EVOLVE_EXECUTOR", "rya")
     task = tmp_path / "task"
-    for begin in (lambda: launch(task, name="other"), lambda: run.resume(executions=40), run.ablate):
+    for begin in (
+        lambda: launch(task, name="other"),
+        lambda: launch(task, db=f"sqlite:///{tmp_path}/new.db"),
+        lambda: run.resume(executions=40),
+        run.ablate,
+    ):
         with pytest.raises(evolve.InputError, match="EVOLVE_EXECUTOR names 'rya', which is none of ray, inline"):
             begin()
     assert (run.status(), run.executions()) == before
     assert [each["run"] for each in evolve.runs(db)] == ["r"]
+    assert not (tmp_path / "new.db").exists()
 
 
 def test_an_ablation_whose_executor_does_not_start_ends_and_can_be_repeated(launch, decisions_only, tmp_path):
