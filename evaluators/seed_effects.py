@@ -30,7 +30,6 @@ class SeedEffects:
         counts = np.bincount(rows)
         self._shares: Floats = np.add.reduceat(used, np.cumsum(counts) - counts) / counts[:, None]  # (n, k)
         self._contrasts = used - self._shares[rows]  # (e, k)
-        self._identity = np.eye(used.shape[1])
         self._repeats = len(rows) - len(counts)
         self.scatter = np.bincount(rows, deviations**2).astype(float)  # (n,): the squares that seeds do not explain
         self.unexplained = 1.0  # the share of the repeats' degrees of freedom that is left to estimate the noise
@@ -41,7 +40,7 @@ class SeedEffects:
             return 0.0, 0.0
         weighted = self._contrasts.T / noises[self._rows]
         self._variance, self._information = variance, weighted @ self._contrasts
-        self._doubt = np.linalg.inv(self._information + self._identity / variance)
+        self._doubt = np.linalg.inv(self._information + np.eye(len(weighted)) / variance)
         self._effects = self._doubt @ (weighted @ self._deviations)
         return self._shares @ self._effects, self._shares @ self._doubt @ self._shares.T
 

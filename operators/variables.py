@@ -73,7 +73,7 @@ class VariableSpace(Space):
                 variables[found.variable][column] = found
         numbers = {column for variable in variables.values() for column in variable if variable[column].old is not None}
         # For each knob, the position at which its idea changes nothing any more.
-        self.undoing = np.where([owner in numbers for owner in self.owners.tolist()], self._origins, np.nan)
+        self.undoing = np.where(np.isin(self.owners, list(numbers)), self._origins, np.nan)
         shared = [variable for variable in variables.values() if len(variable) > 1]
         # For each column, the columns of its variable, its own among them.
         self.siblings = {column: list(variable) for variable in shared for column in variable}
